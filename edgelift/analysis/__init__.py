@@ -1,0 +1,1 @@
+"""Curvature, hyperbolicity and the report."""

@@ -1,0 +1,1 @@
+"""Readers, ids, splits, the output folder and exports."""

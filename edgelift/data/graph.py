@@ -1,0 +1,144 @@
+"""Reading a run's folder."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from edgelift.data import schema, storage
+from edgelift.data.histories import Histories
+from edgelift.errors import EdgeliftError
+
+MANIFEST = "manifest.json"
+
+
+class Graph:
+    """An augmented graph. Tables are Arrow tables, read when asked for.
+
+    A node is a type and an id. It also has an `index` within its type, in the order of the ids, and a
+    `number` in the whole graph: its index plus `offsets[type]`.
+    """
+
+    def __init__(self, path: str, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
+        """`files` maps each name in the folder, such as `nodes/item.parquet`, to where it is stored."""
+        self.path = path
+        self.manifest = manifest
+        self._files = files
+
+    def __repr__(self) -> str:
+        return f"Graph({self.path!r}, edges={self.manifest['edges']})"
+
+    @property
+    def relations(self) -> list[str]:
+        """The relations that have edges."""
+        return [relation for relation, count in self.manifest["edges"].items() if count]
+
+    @cached_property
+    def offsets(self) -> dict[str, int]:
+        """The number of each type's first node: users, then items, then the rest."""
+        counts = self.manifest["nodes"]
+        return dict(zip(counts, np.cumsum([0, *counts.values()]).tolist(), strict=False))
+
+    @property
+    def node_count(self) -> int:
+        return sum(self.manifest["nodes"].values())
+
+    def nodes(self, node_type: str | None = None) -> pa.Table:
+        """The nodes of one type in the order of their indices, or all in the order of their numbers."""
+        if node_type is None:
+            return pa.concat_tables(self._nodes.values())
+        return self._nodes.get(node_type, schema.NODES.empty_table())
+
+    @cached_property
+    def _nodes(self) -> dict[str, pa.Table]:
+        table = pa.concat_tables(self._read("nodes/"))
+        return {name: table.filter(pc.equal(table["type"], name)).combine_chunks() for name in self.offsets}
+
+    def index(self, node_type: str, ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
+        """The indices of some ids within their type; -1 for an unknown id."""
+        values = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, pa.string())
+        return np.array(pc.index_in(values, self.nodes(node_type)["id"]).fill_null(-1), np.int32)
+
+    def edge_blocks(self, relation: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """One relation's edges, a file at a time."""
+        if relation not in self.manifest["edges"]:
+            raise EdgeliftError(f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}.")
+        return self._read(f"edges/relation={relation}/", columns)
+
+    def edges(self, *relations: str) -> pa.Table:
+        """The edges of some relations, or of all, with a `relation` column."""
+        tables = [schema.EDGES.append(pa.field("relation", pa.string())).empty_table()]
+        for relation in relations or self.relations:
+            for block in self.edge_blocks(relation):
+                tables.append(block.append_column("relation", pa.repeat(relation, len(block))))
+        return pa.concat_tables(tables)
+
+    def numbers(self, edges: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the sources and of the destinations of a table of edges."""
+        return self._numbers(edges["src_type"], edges["src"]), self._numbers(edges["dst_type"], edges["dst"])
+
+    def _numbers(self, types: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
+        numbers = np.empty(len(ids), np.int32)
+        for node_type in pc.unique(types).to_pylist():
+            chosen = pc.equal(types, node_type)
+            numbers[np.asarray(chosen)] = self.index(node_type, ids.filter(chosen)) + self.offsets[node_type]
+        return numbers
+
+    def matrix(self, relation: str, src_type: str, dst_type: str) -> sp.csr_array:
+        """One relation's weights from one type of node to another, by index."""
+        edges = self.edges(relation)
+        edges = edges.filter(pc.and_(pc.equal(edges["src_type"], src_type), pc.equal(edges["dst_type"], dst_type)))
+        ends = self.index(src_type, edges["src"]), self.index(dst_type, edges["dst"])
+        shape = len(self.nodes(src_type)), len(self.nodes(dst_type))
+        return sp.csr_array((edges["weight"].to_numpy(), ends), shape=shape)
+
+    def heldout(self, split: str) -> pa.Table:
+        """The `valid` or `test` rows; empty when nothing was held out."""
+        return pa.concat_tables([schema.HELDOUT.empty_table(), *self._read(f"heldout/split={split}/")])
+
+    def histories(self, *splits: str) -> Histories:
+        """Every user's items in the named splits (`train` by default), oldest first."""
+        training = self.edges("interaction").select(["src", "dst", "time", "position"])
+        rows = pa.concat_tables(
+            training.rename_columns(schema.HELDOUT.names) if split == "train" else self.heldout(split)
+            for split in splits or ["train"]
+        )
+        ordered = rows["position"].null_count < len(rows)
+        if ordered:
+            rows = rows.sort_by([("time", "ascending", "at_start"), ("position", "ascending", "at_start")])
+        shape = len(self.nodes("user")), len(self.nodes("item"))
+        return Histories.from_pairs(self.index("user", rows["user"]), self.index("item", rows["item"]), shape, ordered)
+
+    def _read(self, folder: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        for name, path in self._files.items():
+            if name.startswith(folder):
+                try:
+                    yield storage.read_parquet(path, columns)
+                except (OSError, pa.ArrowInvalid) as error:
+                    raise EdgeliftError(
+                        f"{path} is missing or damaged. Repeat the `edgelift run` command that made it."
+                    ) from error
+
+
+def load(folder: storage.PathLike) -> Graph:
+    """Open the folder that `edgelift run` wrote."""
+    path = os.fspath(folder)
+    manifest_path = storage.join(path, MANIFEST)
+    if not storage.exists(manifest_path):
+        raise EdgeliftError(
+            f"{path} has no {MANIFEST}, so it is not a finished run. Give the --out folder of `edgelift run`, "
+            "or repeat that command to finish it."
+        )
+    try:
+        manifest = storage.read_json(manifest_path)
+        version, names = manifest["format_version"], manifest["files"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise EdgeliftError(f"{manifest_path} is damaged or not edgelift's. Repeat `edgelift run`.") from error
+    if version != schema.FORMAT_VERSION:
+        raise EdgeliftError(f"{path} has format version {version}, which needs a newer edgelift.")
+    return Graph(path, manifest, {name: storage.join(path, name) for name in names})

@@ -1,0 +1,15 @@
+"""The error that users see."""
+
+import importlib.util
+
+
+class EdgeliftError(Exception):
+    """A fault that the user can mend. The message names the file or setting, the place and the remedy."""
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Stop with the install command if `module`, which comes with an extra, is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise EdgeliftError(
+            f"{purpose} needs the `{extra}` extra. In edgelift's checkout, run: pip install '.[{extra}]'"
+        )

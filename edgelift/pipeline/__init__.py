@@ -1,0 +1,1 @@
+"""Settings, the order of the stages, Beam runners, resume and publishing."""

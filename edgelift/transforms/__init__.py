@@ -1,0 +1,1 @@
+"""The augmentations, as functions over arrays."""
