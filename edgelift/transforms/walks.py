@@ -1,0 +1,269 @@
+"""KGPL's sampling (Togashi et al., arXiv 2011.05061): walks over a knowledge graph, draws of unseen items.
+
+A knowledge graph is a 0/1 adjacency matrix whose first nodes are the items. Every draw is a function of the
+seed and the user's index alone, so it does not depend on how users are cut into blocks.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.compute import blocks, kernel
+from edgelift.data.histories import Histories
+from edgelift.transforms.neighbours import Neighbours
+
+#: The paper's settings for Last.FM: S, h - 1 (it counts nodes), a and b.
+NEIGHBOURS, HOPS, COUNT_EXPONENT, POPULARITY_EXPONENT = 32, 5, 0.001, 0.1
+#: Edges that all users' walks may follow together, and that one hop of one user always may.
+TOTAL_STEPS, LEAST_STEPS = 20_000_000_000, 2048
+#: Walk counts held at once.
+CHUNK_CELLS = 1 << 22
+
+
+def uniforms(seed: int, users: np.ndarray, count: int) -> np.ndarray:
+    """`count` numbers in [0, 1) for each user: SplitMix64 of the seed, the user and the column."""
+    key = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    bits = (users.astype(np.uint64)[:, None] << np.uint64(32)) + np.arange(count, dtype=np.uint64)
+    bits = bits * np.uint64(0x9E3779B97F4A7C15) + key
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+
+
+def sample_neighbours(adjacency: sp.csr_array, size: int, seed: int) -> sp.csr_array:
+    """Keep `size` random neighbours of each node, or all of fewer. The result is directed and has no hubs."""
+    degrees = np.diff(adjacency.indptr)
+    rows = np.repeat(np.arange(len(degrees)), degrees)
+    crowded = np.flatnonzero(degrees[rows] > size)
+    shuffled = crowded[np.argsort(rows[crowded] + np.random.default_rng(seed).random(len(crowded)) / 2)]
+    kept = np.ones(len(rows), bool)
+    kept[shuffled] = crowded - adjacency.indptr[rows[crowded]] < size
+    offsets = np.concatenate([[0], np.cumsum(np.minimum(degrees, size))])
+    return sp.csr_array((np.ones(kept.sum(), np.float32), adjacency.indices[kept], offsets), adjacency.shape)
+
+
+@dataclass(frozen=True)
+class Walks:
+    """Walks of 1 to `hops` edges from each user's items. Revisits and backtracking count."""
+
+    histories: Histories
+    adjacency: sp.csr_array  # directed, from `sample_neighbours`
+    hops: int = HOPS
+
+    @property
+    def steps(self) -> int:
+        """The edges that one hop of one user follows at most, from the nodes that were reached first."""
+        return max(LEAST_STEPS, TOTAL_STEPS // max(1, self.histories.user_count * self.hops))
+
+    @property
+    def cap(self) -> str | None:
+        """A sentence, if the graph is large enough for `steps` to change a count."""
+        if self.adjacency.nnz <= self.steps:
+            return None
+        return f"Walks over the knowledge graph follow at most {self.steps:,} edges a hop from one user."
+
+    @property
+    def _most_items(self) -> int:
+        return min(self.histories.item_count, self.hops * min(self.steps, self.adjacency.nnz))
+
+    def counts(self, users: range) -> sp.csr_array:
+        """How many walks end at each item that the user does not have: users × items, float64."""
+        offsets = np.zeros(len(users) + 1, np.int64)
+        items = np.empty(len(users) * self._most_items, np.int32)
+        counts = np.empty(len(items))
+        _count_walks(
+            self.histories.offsets[users.start : users.stop + 1].astype(np.int64),
+            np.require(self.histories.items, np.int32, "W"),
+            np.require(self.adjacency.indptr, np.int64, "W"),
+            np.require(self.adjacency.indices, np.int32, "W"),
+            self.histories.item_count,
+            self.hops,
+            self.steps,
+            offsets,
+            items,
+            counts,
+        )
+        used = slice(offsets[-1])
+        return sp.csr_array((counts[used], items[used], offsets), (len(users), self.histories.item_count))
+
+    def draw(self, users: range, count: int, seed: int, exponent: float = COUNT_EXPONENT) -> Neighbours:
+        """Up to `count` distinct reached items for each user, drawn by walks^exponent. Scores are walks."""
+        drawn = Neighbours.empty(len(users), count)
+        for chunk in blocks(len(users), max(16, CHUNK_CELLS // max(1, self._most_items))):
+            chosen = users[chunk.start : chunk.stop]
+            counts = self.counts(chosen)
+            places = np.full((len(chosen), count), -1, np.int64)
+            chances = uniforms(seed, np.asarray(chosen), count)
+            _draw_in_rows(counts.indptr.astype(np.int64), counts.data**exponent, chances, places)
+            rows, columns = np.nonzero(places >= 0)
+            drawn.indices[rows + chunk.start, columns] = counts.indices[places[rows, columns]]
+            walks = np.minimum(counts.data[places[rows, columns]], np.finfo(np.float32).max)
+            drawn.scores[rows + chunk.start, columns] = walks
+        order = np.lexsort((drawn.indices, -drawn.scores))
+        return Neighbours(*(np.take_along_axis(part, order, axis=1) for part in drawn))
+
+
+@dataclass(frozen=True)
+class UnseenItems:
+    """Draws items that a user does not have, by max(popularity, 1)^exponent, with no rejection loop."""
+
+    offsets: np.ndarray  # int64, users + 1
+    items: np.ndarray  # int32, sorted within a user
+    cumulative: np.ndarray  # float64 whole numbers, so that sums are exact; items + 1
+
+    @classmethod
+    def of(cls, histories: Histories, exponent: float = POPULARITY_EXPONENT) -> Self:
+        weights = np.maximum(np.bincount(histories.items, minlength=histories.item_count), 1.0) ** exponent
+        seen = histories.matrix
+        return cls(seen.indptr.astype(np.int64), seen.indices.astype(np.int32), _cumulate(weights))
+
+    def draw(self, users: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Distinct items for each user, one for each of `chances` (users × n); -1 when none is left."""
+        drawn = np.full(chances.shape, -1, np.int64)
+        _draw_unseen(self.offsets, self.items, self.cumulative, users.astype(np.int64), chances, drawn)
+        return drawn
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """KGPL's q(item | user), for a trainer that draws afresh at every step.
+
+    An unseen item weighs walks^exponent if a walk reaches it and 0.5 if not. A user with no walk draws by
+    popularity. All users' counts are held in memory.
+    """
+
+    counts: sp.csr_array  # users × items
+    cumulative: np.ndarray  # of each count's weight above 0.5
+    uniform: UnseenItems
+    popular: UnseenItems
+
+    @classmethod
+    def of(cls, walks: Walks, popular: UnseenItems, exponent: float = COUNT_EXPONENT) -> Self:
+        counts = sp.vstack([walks.counts(users) for users in blocks(walks.histories.user_count, 256)], "csr")
+        cumulative = np.concatenate([[0], np.cumsum(counts.data**exponent - 0.5)])
+        return cls(counts, cumulative, UnseenItems.of(walks.histories, 0), popular)
+
+    def draw(self, users: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """One item for each user; -1 for a user who has every item."""
+        starts, ends = self.counts.indptr[users], self.counts.indptr[users + 1]
+        above = self.cumulative[ends] - self.cumulative[starts]
+        unseen = self.counts.shape[1] - (self.uniform.offsets[users + 1] - self.uniform.offsets[users])
+        points = random.random(len(users)) * (above + 0.5 * unseen)
+        chances = random.random((len(users), 1))
+        drawn = np.where(
+            ends > starts, self.uniform.draw(users, chances).T, self.popular.draw(users, chances).T
+        )[0]
+        reached = points < above
+        places = np.searchsorted(self.cumulative, (self.cumulative[starts] + points)[reached], "right") - 1
+        drawn[reached] = self.counts.indices[np.minimum(places, ends[reached] - 1)]
+        return drawn
+
+
+@kernel
+def _count_walks(
+    user_offsets: np.ndarray,
+    user_items: np.ndarray,
+    node_offsets: np.ndarray,
+    neighbours: np.ndarray,
+    item_count: int,
+    hops: int,
+    steps: int,
+    offsets: np.ndarray,
+    items: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    node_count = len(node_offsets) - 1
+    arriving, totals = np.zeros(node_count), np.zeros(node_count)
+    frontier, reached = np.zeros(node_count + 1, np.int32), np.zeros(node_count + 1, np.int32)
+    leaving = np.zeros(node_count)
+    end = 0
+    for row in range(len(user_offsets) - 1):
+        first, last = user_offsets[row], user_offsets[row + 1]
+        size = last - first
+        for place in range(size):
+            frontier[place], leaving[place] = user_items[last - 1 - place], 1.0
+            totals[frontier[place]] = 1.0  # so that the user's own items are never listed
+        for _ in range(hops):
+            found, left = 0, steps
+            for place in range(size):
+                start = node_offsets[frontier[place]]
+                stop = min(node_offsets[frontier[place] + 1], start + left)
+                left -= stop - start
+                for edge in range(start, stop):
+                    node = neighbours[edge]
+                    reached[found] = node
+                    found += arriving[node] == 0
+                    arriving[node] += leaving[place]
+            size = found
+            for place in range(size):
+                node = reached[place]
+                frontier[place], leaving[place], arriving[node] = node, arriving[node], 0.0
+                if node < item_count:
+                    if totals[node] == 0:
+                        items[end] = node
+                        end += 1
+                    totals[node] += leaving[place]
+        for place in range(offsets[row], end):
+            counts[place], totals[items[place]] = totals[items[place]], 0.0
+        for place in range(first, last):
+            totals[user_items[place]] = 0.0
+        offsets[row + 1] = end
+
+
+@kernel
+def _cumulate(weights: np.ndarray) -> np.ndarray:
+    """Running sums of the weights, scaled to whole numbers of at least 1 that add up to about 2⁵⁰."""
+    total = 0.0
+    for weight in weights:
+        total += weight
+    cumulative = np.zeros(len(weights) + 1)
+    for place in range(len(weights)):
+        cumulative[place + 1] = cumulative[place] + int(weights[place] / total * 2.0**50) + 1
+    return cumulative
+
+
+@kernel
+def _draw(cumulative: np.ndarray, barred: np.ndarray, chances: np.ndarray, drawn: np.ndarray) -> None:
+    """Draw without replacement by the weights, stepping over the sorted places in `barred`."""
+    skipped = np.zeros(len(barred) + len(chances), np.int32)
+    left = cumulative[-1]
+    for place in range(len(barred)):
+        skipped[place] = barred[place]
+        left -= cumulative[barred[place] + 1] - cumulative[barred[place]]
+    for turn in range(min(len(chances), len(cumulative) - 1 - len(barred))):
+        point, place, size = min(float(int(chances[turn] * left)), left - 1), 0, len(barred) + turn
+        while place < size and cumulative[skipped[place]] <= point:
+            point += cumulative[skipped[place] + 1] - cumulative[skipped[place]]
+            place += 1
+        low, high = 0, len(cumulative) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if cumulative[middle] <= point else (low, middle)
+        for later in range(size, place, -1):
+            skipped[later] = skipped[later - 1]
+        skipped[place] = drawn[turn] = low
+        left -= cumulative[low + 1] - cumulative[low]
+
+
+@kernel
+def _draw_in_rows(offsets: np.ndarray, weights: np.ndarray, chances: np.ndarray, places: np.ndarray) -> None:
+    nothing = np.zeros(0, np.int32)
+    for row in range(len(places)):
+        _draw(_cumulate(weights[offsets[row] : offsets[row + 1]]), nothing, chances[row], places[row])
+        for turn in range(min(places.shape[1], offsets[row + 1] - offsets[row])):
+            places[row, turn] += offsets[row]
+
+
+@kernel
+def _draw_unseen(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    cumulative: np.ndarray,
+    users: np.ndarray,
+    chances: np.ndarray,
+    drawn: np.ndarray,
+) -> None:
+    for row in range(len(users)):
+        _draw(cumulative, items[offsets[users[row]] : offsets[users[row] + 1]], chances[row], drawn[row])
