@@ -7,6 +7,10 @@ class EdgeliftError(Exception):
     """A fault that the user can mend. The message names the file or setting, the place and the remedy."""
 
 
+class DryRun(Exception):
+    """The job was translated for Dataflow but, as asked, not run: there is no result to return."""
+
+
 def require(module: str, extra: str, purpose: str) -> None:
     """Stop with the install command if `module`, which comes with an extra, is missing."""
     if importlib.util.find_spec(module) is None:

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from edgelift.data import schema, storage
+from edgelift.data.arrays import find_ids
 from edgelift.data.histories import Histories
 from edgelift.errors import EdgeliftError
 
 MANIFEST = "manifest.json"
+WORK = "_work"
 
 
 class Graph:
@@ -62,7 +64,7 @@ class Graph:
     def index(self, node_type: str, ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
         """The indices of some ids within their type; -1 for an unknown id."""
         values = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, pa.string())
-        return np.array(pc.index_in(values, self.nodes(node_type)["id"]).fill_null(-1), np.int32)
+        return find_ids(values, self.nodes(node_type)["id"])
 
     def edge_blocks(self, relation: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """One relation's edges, a file at a time."""
@@ -114,15 +116,29 @@ class Graph:
         shape = len(self.nodes("user")), len(self.nodes("item"))
         return Histories.from_pairs(self.index("user", rows["user"]), self.index("item", rows["item"]), shape, ordered)
 
+    def item_vectors(self) -> np.ndarray | None:
+        """The vectors behind the `semantic` edges, one row an item; None if the run had no dense ones."""
+        return self.kept_array("vectors") if "vectors" in self.manifest.get("kept", {}) else None
+
+    def kept_array(self, name: str) -> np.ndarray:
+        """An array that the run kept under `_work` for later commands."""
+        entry = self.manifest["kept"][name]
+        path = storage.join(self.path, WORK, entry["file"])
+        if storage.checksum(path) != entry["checksum"]:
+            raise _damaged(path)
+        return storage.read_array(path)
+
     def _read(self, folder: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         for name, path in self._files.items():
             if name.startswith(folder):
                 try:
                     yield storage.read_parquet(path, columns)
                 except (OSError, pa.ArrowInvalid) as error:
-                    raise EdgeliftError(
-                        f"{path} is missing or damaged. Repeat the `edgelift run` command that made it."
-                    ) from error
+                    raise _damaged(path) from error
+
+
+def _damaged(path: str) -> EdgeliftError:
+    return EdgeliftError(f"{path} is missing or damaged. Repeat the `edgelift run` command that made it.")
 
 
 def load(folder: storage.PathLike) -> Graph:

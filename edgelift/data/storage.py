@@ -5,18 +5,22 @@ Beam takes longer than most commands that only read a run's folder.
 """
 
 import glob as local_glob
+import hashlib
 import json
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".edgelift-partial"
@@ -48,14 +52,19 @@ def glob(pattern: str) -> list[str]:
     return sorted(local_glob.glob(pattern, recursive=True))
 
 
-def list_files(folder: str) -> list[str]:
-    """Every file below `folder`, as sorted relative paths. A missing folder has none."""
+def walk(folder: str) -> Iterator[str]:
+    """Every file below `folder`, as a relative path. A missing folder has none."""
     if is_remote(folder):
         prefix = join(folder, "")
-        return [path.removeprefix(prefix) for path in glob(prefix + "**") if not path.endswith("/")]
-    return sorted(
-        Path(parent, name).relative_to(folder).as_posix() for parent, _, names in os.walk(folder) for name in names
-    )
+        yield from (path.removeprefix(prefix) for path in glob(prefix + "**") if not path.endswith("/"))
+        return
+    for parent, _, names in os.walk(folder):
+        prefix = Path(parent).relative_to(folder).as_posix() + "/"
+        yield from (prefix.removeprefix("./") + name for name in names)
+
+
+def list_files(folder: str) -> list[str]:
+    return sorted(walk(folder))
 
 
 def open_file(path: str) -> BinaryIO:
@@ -95,6 +104,28 @@ def delete(path: str) -> None:
         Path(path).unlink(missing_ok=True)
 
 
+def copy(source: str, target: str) -> None:
+    """Copy a file, within a bucket without downloading it."""
+    if is_remote(source) and source.split("://")[0] == target.split("://")[0]:
+        _buckets().copy([source], [target])
+        return
+    with open_file(source) as original, create(target) as file:
+        shutil.copyfileobj(original, file, 1 << 22)
+
+
+def checksum(path: str) -> str | None:
+    """A text that changes when the file's content does; None if there is no such file.
+
+    A bucket supplies its own, which saves a download.
+    """
+    if not exists(path):
+        return None
+    if is_remote(path):
+        return str(_buckets().checksum(path))
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
 def read_bytes(path: str) -> bytes:
     with open_file(path) as file:
         return file.read()
@@ -113,6 +144,15 @@ def write_json(path: str, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
 
+def read_array(path: str) -> np.ndarray:
+    """Map an `.npy` file into memory, read-only: pages are loaded as they are used, and shared."""
+    if not is_remote(path):
+        return np.asarray(np.load(path, mmap_mode="r"))
+    with tempfile.TemporaryDirectory() as folder:
+        copy(path, local := join(folder, "array.npy"))
+        return read_array(local)
+
+
 def read_parquet(path: str, columns: Sequence[str] | None = None) -> pa.Table:
     with open_file(path) if is_remote(path) else pa.OSFile(path) as file:
         return pq.ParquetFile(file).read(columns)
@@ -126,3 +166,15 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
 
 def write_parquet(path: str, table: pa.Table) -> None:
     write_bytes(path, parquet_bytes(table))
+
+
+def pack(table: pa.Table, codec: str = "lz4") -> pa.Buffer:
+    """A table as compressed Arrow, which is quicker than Parquet to write and to read back."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def unpack(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()
