@@ -1,0 +1,242 @@
+"""A chunk's cells as ids, numbers, text or lists, whatever types the source gave them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgelift.data.readers import limits, literals
+from edgelift.data.readers.columns import bare
+from edgelift.data.readers.sheets import Cells, Chunk
+
+#: How a missing number or date is written. As an id, each of these is an id like any other.
+MISSING = ("", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n")
+TEXT_LISTS = pa.list_(pa.string())
+
+_PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_NUMBER = re.compile(
+    r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?\d+,(?:\d\d?|\d{4,}))"  # 1,234 could be either of two
+    r"(?:\s*(?:/|out of|of)\s*\d+)?(?:\s*stars?)?"
+)
+
+
+def get(chunk: Chunk, name: str) -> Cells:
+    """A column, or with `column.member` one member of a column of objects."""
+    if name in chunk.columns:
+        return chunk.columns[name]
+    parent, _, member = name.rpartition(".")
+    cells = get(chunk, parent)
+    if isinstance(cells, pa.StructArray):
+        return pc.struct_field(cells, [member]) if member in cells.type.names else pa.nulls(len(cells))
+    if isinstance(cells, pa.MapArray) and pa.types.is_string(cells.type.key_type):
+        numbers = pa.MapArray.from_arrays(cells.offsets, cells.keys, pa.arange(0, len(cells.keys)))
+        return cells.items.take(pc.map_lookup(numbers, member, "first"))  # it cannot look up JSON values
+    objects = (_parsed(value, "{") for value in _python(cells))
+    return [value.get(member) if isinstance(value, dict) else None for value in objects]
+
+
+def from_python(values: list[Any]) -> pa.Array:
+    """Python values as an array. Values of mixed types become text, and nested ones lists of text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values))
+    try:
+        if len(kinds) == 1 and (kind := next(iter(kinds))) in _PLAIN_TYPES:
+            return pa.array(values, _PLAIN_TYPES[kind])
+        if kinds == {list}:
+            return pa.array(values, TEXT_LISTS)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        pass
+    if kinds & {list, tuple, set, dict}:
+        return pa.array([None if value is None else list(_leaves(value)) for value in values], TEXT_LISTS)
+    return pa.array([to_text(value) for value in values], pa.string())
+
+
+def to_text(value: Any) -> str | None:
+    """One value as text. A whole float is written as an integer, as whoever typed it did."""
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(float(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int) and value.bit_length() > 4096:
+        return hex(value)
+    # Half of a surrogate pair, which JSON can spell, is no character.
+    return None if value is None else str(value).encode(errors="replace").decode()
+
+
+def array(chunk: Chunk, name: str) -> pa.Array:
+    """A column as a plain array: neither a dictionary nor an extension, and text as `string`."""
+    cells = get(chunk, name)
+    return from_python(cells) if isinstance(cells, list) else plain(cells)
+
+
+def plain(values: pa.Array) -> pa.Array:
+    if isinstance(values.type, pa.UuidType):
+        return from_python(values.to_pylist())
+    if isinstance(values.type, pa.JsonType):
+        return from_python([_parsed(text, '"[{n') for text in values.to_pylist()])
+    if isinstance(values, pa.ExtensionArray):
+        return plain(values.storage)
+    if isinstance(values, pa.DictionaryArray):
+        return plain(values.dictionary).take(values.indices)
+    if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
+        return values.cast(pa.string())
+    return values
+
+
+def is_list(values: pa.Array) -> bool:
+    return isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray) and not isinstance(
+        values, pa.MapArray
+    )
+
+
+def scalars(chunk: Chunk, name: str) -> pa.Array:
+    """A column with one value in a cell. Rows that hold several are malformed."""
+    values = array(chunk, name)
+    if not pa.types.is_nested(values.type):
+        return values
+    cells = _python(get(chunk, name))
+    nested = [isinstance(cell, list | tuple | set | dict) for cell in cells]
+    fault = f"is not one value (a member of an object is named as `{bare(name)}.MEMBER`)"
+    chunk.reject(pa.array(nested, pa.bool_()), name, fault, pa.array([_sketch(cell) for cell in cells]))
+    return from_python([None if several else cell for several, cell in zip(nested, cells, strict=True)])
+
+
+def strings(values: pa.Array) -> pa.Array:
+    """Single values as text; NaN becomes null."""
+    if pa.types.is_floating(values.type):
+        return map_distinct(values.cast(pa.float64()), to_text, pa.string())
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowException:
+        return pa.array([to_text(value) for value in values.to_pylist()], pa.string())
+
+
+def ids(chunk: Chunk, role: str) -> pa.Array:
+    """The ids of a role, exactly as written. Rows without one are dropped. Several columns join with `|`."""
+    parts = [_ids(chunk, name) for name in chunk.roles[role]]
+    values = pc.binary_join_element_wise(*parts, "|") if len(parts) > 1 else parts[0]
+    chunk.reject_missing(values, role)
+    return values
+
+
+def _ids(chunk: Chunk, name: str) -> pa.Array:
+    values = scalars(chunk, name)
+    if pa.types.is_floating(values.type):
+        exact = 2.0 ** {16: 11, 32: 24, 64: 53}[values.type.bit_width]
+        rounded = pc.greater(pc.abs(values.cast(pa.float64())), exact)
+        chunk.reject(rounded, name, "is too large for a float to hold an id exactly", values)
+    values = without_empty(strings(values))
+    if len(values) and (data := values.buffers()[2]) is not None and b"+" in data.to_pybytes():
+        rounded = pc.match_substring_regex(values, r"^\d(\.\d+)?[eE]\+\d\d$")
+        chunk.reject(rounded, name, "is an id that a spreadsheet has rounded; export it as text", values)
+    return values
+
+
+def numbers(chunk: Chunk, name: str) -> pa.Array:
+    """A column as floats. A cell may be missing; rows with anything else that is no number are malformed."""
+    values = scalars(chunk, name)
+    try:
+        floats = values.cast(pa.float64(), safe=False)
+    except pa.ArrowException:
+        floats = map_distinct(strings(values), to_number, pa.float64())
+    chunk.reject(pc.is_inf(floats), name, "is not a number", values)
+    return keep(floats, pc.is_finite(floats))
+
+
+def to_number(text: str) -> float:
+    """A number as people write it: `4,5`, `４`, `4/5`, `4 stars`. NaN if missing; infinity if unreadable."""
+    text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
+    if text in MISSING:
+        return math.nan
+    if text in ("true", "false"):
+        return float(text == "true")
+    found = _NUMBER.fullmatch(text) if len(text) < 100 else None
+    return float(found[1].replace(",", ".")) if found else math.inf
+
+
+def lists(chunk: Chunk, name: str) -> pa.Array:
+    """A column as lists of text. Nested lists are flattened, and `['a', 'b']` in a text cell is a list."""
+    values = array(chunk, name)
+    if not pa.types.is_nested(values.type):
+        values = strings(values)
+        if not pc.match_substring_regex(values, r"""^\[\s*(['"\[{\]]|[\d, ]+\]$)""").true_count:
+            return pa.ListArray.from_arrays(pa.arange(0, len(values) + 1).cast(pa.int32()), values)
+        return _as_lists([_parsed(text, "[") for text in values.to_pylist()])
+    return values if values.type == TEXT_LISTS else _as_lists(values.to_pylist())
+
+
+def texts(chunk: Chunk, name: str) -> pa.Array:
+    """A column as text. The members of a list are joined as sentences."""
+    values = array(chunk, name)
+    if not pa.types.is_nested(values.type):
+        return without_empty(strings(values))
+    joined = (". ".join(_leaves(value)) for value in values.to_pylist())
+    return pa.array([text or None for text in joined], pa.string())
+
+
+def join_sentences(parts: list[pa.Array], size: int) -> pa.Array:
+    """Join each row's texts with ". ". A row that has none is null."""
+    joined = parts[0] if parts else pa.nulls(size, pa.string())
+    for part in parts[1:]:
+        both = pc.binary_join_element_wise(joined, part, ". ")
+        joined = pc.coalesce(both, joined, part) if both.null_count else both
+    return joined
+
+
+def without_empty(values: pa.Array) -> pa.Array:
+    return keep(values, pc.binary_length(values).cast(pa.bool_()))
+
+
+def keep(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """`values` where `mask` is true, and null elsewhere."""
+    return pc.if_else(mask, values, pa.nulls(len(values), values.type)) if mask.false_count else values
+
+
+def map_distinct(values: pa.Array, function: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
+    """Apply a Python function once to each distinct value. Nulls stay."""
+    encoded = values.dictionary_encode()
+    return pa.array([function(value) for value in encoded.dictionary.to_pylist()], kind).take(encoded.indices)
+
+
+def _as_lists(values: list[Any]) -> pa.Array:
+    return pa.array([list(_leaves(value)) for value in values], TEXT_LISTS)
+
+
+def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
+    """The texts in a nested value. An object stands for its `name` if it has one, else for its values."""
+    if isinstance(value, dict):
+        value = value["name"] if "name" in value else list(value.values())
+    if isinstance(value, list | tuple | set | dict):
+        if depth >= limits.NESTING:
+            raise RecursionError
+        for member in sorted(value, key=repr) if isinstance(value, set) else value:
+            yield from _leaves(member, depth + 1)
+    elif text := to_text(value):
+        yield text
+
+
+def _python(cells: Cells) -> list[Any]:
+    return cells if isinstance(cells, list) else plain(cells).to_pylist()
+
+
+def _sketch(value: Any) -> str:
+    return "{…}" if isinstance(value, dict) else "[…]"
+
+
+def _parsed(value: Any, openings: str) -> Any:
+    """The value that a text spells, if it starts like one. Anything else is returned as it is."""
+    if isinstance(value, str) and value.startswith(tuple(openings)):
+        try:
+            return literals.parse(value)
+        except ValueError:
+            pass
+    return value

@@ -1,0 +1,132 @@
+"""Which column plays which role: the usual names, and those that the user gives."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from edgelift.errors import EdgeliftError
+
+#: For each role, the columns that fill it. Most roles have one or none.
+Roles = dict[str, list[str]]
+
+# Usual names come in ranks, parted by `>`. The first rank with a match wins; two matches in it are ambiguous.
+USER = (
+    "user_id reviewer_id customer_id client_id member_id visitor_id buyer_id shopper_id uid"
+    " > user customer reviewer client member visitor buyer user_idx account_id"
+    " > user_name customer_email user_email email session_id"
+)
+ITEM = (
+    "parent_asin > asin item_id product_id movie_id book_id artist_id track_id song_id article_id game_id"
+    " video_id business_id anime_id recipe_id app_id content_id iid"
+    " > sku product_sku item_sku isbn stock_code product_code item_code item_idx"
+    " > item product movie book artist track song article"
+)
+
+_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
+
+
+def bare(name: str) -> str:
+    """A column's name without RecBole's type."""
+    return _RECBOLE_TYPE.sub("", name).strip()
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """What is left of a name without case, spaces and signs: `User ID`, `userId` and `user_id:token` agree."""
+    return re.sub(r"[\W_]+", "", bare(name).casefold())
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(f"`{shorten(name.strip())}`" for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def shorten(text: str, most: int = 60) -> str:
+    """Text for a one-line message."""
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:most])
+    return shown + ("…" if len(text) > most else "")
+
+
+def among(usual: str, names: Sequence[str]) -> list[str]:
+    """Those of `names` that are in a list of usual names, in that list's order."""
+    keys = [key(name) for name in usual.split() if name != ">"]
+    return sorted((name for name in names if key(name) in keys), key=lambda name: keys.index(key(name)))
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader looks for in a source."""
+
+    what: str
+    usual: Mapping[str, str]
+    required: tuple[str, ...]
+    #: The option that names columns, if there is one, and what the user gave for it.
+    flag: str = ""
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "given", {role: str(name).strip() for role, name in self.given.items()})
+        for role in self.given.keys() - self.usual.keys():
+            raise EdgeliftError(f"{self.flag} has no key `{role}`. Its keys are {listing(list(self.usual))}.")
+
+    @cached_property
+    def _known(self) -> dict[str, set[str]]:
+        known = {role: {key(name) for name in usual.split()} - {""} for role, usual in self.usual.items()}
+        for role, given in self.given.items():
+            known[role] |= {key(name) for name in (given, *given.split("+")) if not name.isdigit()} - {""}
+        return known
+
+    def recognises(self, cells: Sequence[str]) -> tuple[bool, int]:
+        """Were `cells` a header: whether it has every required role, and how many roles it has."""
+        keys = {key(cell) for cell in cells if len(cell) < 200}
+        found = {role for role, known in self._known.items() if known & keys}
+        return found.issuperset(self.required), len(found)
+
+    def find(self, role: str, source: str, names: Sequence[str]) -> list[str]:
+        """The columns for a role: those that the user named, else the one with a usual name, else none."""
+        if role in self.given:
+            found = self._given(role, source, names)
+        else:
+            taken = {name for other in self.given for name in self._given(other, source, names)}
+            free = [name for name in names if name not in taken] if role in self.required else names
+            ranks = (among(rank, free) for rank in self.usual[role].split(">"))
+            found = next(filter(None, ranks), [])
+            if len(found) > 1:
+                remedy = f"Choose with {self.flag} {role}=NAME" if self.flag else "Rename or remove one"
+                raise EdgeliftError(f"{source}: any of {listing(found)} could be the {role}. {remedy}.")
+        if not found and role in self.required:
+            usual = self.usual[role].replace("parent_asin > asin ", "").split()[0]
+            remedy = f"Name it with {self.flag} {role}=NAME" if self.flag else f"Call it `{usual}`"
+            raise EdgeliftError(f"{source} has no {role} column; found {listing(names)}. {remedy}.")
+        return found
+
+    def find_all(self, source: str, names: Sequence[str]) -> Roles:
+        roles = {role: self.find(role, source, names) for role in self.usual}
+        required = [tuple(roles[role]) for role in self.required]
+        if len(set(required)) < len(required):
+            raise EdgeliftError(f"{source}: {self.flag} gives {' and '.join(self.required)} the same column.")
+        return roles
+
+    def _given(self, role: str, source: str, names: Sequence[str]) -> list[str]:
+        given = self.given[role]
+        if not given:
+            return []
+        if given in names or ("+" in given and (given.endswith("+") or given in map(str.strip, names))):
+            return [self._named(given, role, source, names)]
+        return [self._named(part.strip(), role, source, names) for part in given.split("+")]
+
+    def _named(self, wanted: str, role: str, source: str, names: Sequence[str]) -> str:
+        """A column by its name, its number from 1, or as `column.member` of a column of objects."""
+        if wanted in names:
+            return wanted
+        if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        if "." in wanted and wanted.partition(".")[0] in names:
+            return wanted
+        alike = [name for name in names if key(name) == key(wanted) != ""]
+        if len(alike) == 1:
+            return alike[0]
+        raise EdgeliftError(
+            f"{source} has no column `{shorten(wanted)}` ({self.flag} {role}=…); found {listing(names)}."
+        )

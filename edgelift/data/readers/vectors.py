@@ -1,0 +1,122 @@
+"""Users' own item vectors: a column of lists, lists written as text, or a column for each dimension."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgelift.data import schema
+from edgelift.data.readers import cells
+from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key
+from edgelift.data.readers.sheets import MALFORMED, Chunk
+from edgelift.data.readers.sources import Rows, Source, convert, open_sheet
+from edgelift.errors import EdgeliftError
+
+USUAL = {
+    "item": ITEM + " > id > key __index_level_0__",
+    "vector": "vector embedding > vectors embeddings item_emb item_embedding item_vector emb vec > values features",
+}
+VECTOR = schema.VECTORS.field("vector").type
+
+
+def read_vectors(source: Source) -> Iterator[Rows]:
+    """Read one file or table as batches of `schema.VECTORS`. Zero vectors and NaN pass through."""
+    request = Request("vectors", USUAL, ("item",))
+    sheet = open_sheet(source, request)
+    name = sheet.name if sheet else ""
+    first: list[int] = []
+
+    def build(chunk: Chunk) -> list[pa.Array]:
+        items, columns = cells.ids(chunk, "item"), chunk.roles["vector"]
+        vectors = _from_lists(chunk, columns[0]) if len(columns) == 1 else _from_dimensions(chunk, columns)
+        chunk.reject_missing(vectors, "vector", "no_vector")
+        _check_lengths(name, chunk, pc.list_value_length(vectors), first)
+        return [items, vectors]
+
+    yield from convert(sheet, lambda names: _choose(request, name, names), build, schema.VECTORS)
+
+
+def _choose(request: Request, source: str, names: list[str]) -> Roles:
+    if among(USUAL["item"], names) or among(USUAL["vector"], names[:1]) or re.fullmatch(r"\D*0", names[0]):
+        item = names[:1] if names[0] == "Unnamed: 0" and not among(USUAL["item"], names) else []
+        item = item or request.find("item", source, names)
+    else:
+        item = names[:1]
+    others = [name for name in names if name not in item and key(name) not in ("", "unnamed0", "indexlevel0")]
+    vector = request.find("vector", source, others) or _dimensions(others)
+    if not vector:
+        raise EdgeliftError(f"{source} has no column of vectors beside the ids. Call it `vector`.")
+    return {"item": item, "vector": vector}
+
+
+def _dimensions(names: list[str]) -> list[str]:
+    """The longest series such as `emb_0`, `emb_1`, …, in its order; without one, all the columns."""
+    series: dict[str, list[tuple[int, str]]] = {}
+    for name in names:
+        if found := re.fullmatch(r"(\D*)(\d{1,9})", bare(name)):
+            series.setdefault(found[1], []).append((int(found[2]), name))
+    longest = max(series.values(), key=len, default=[])
+    return [name for _, name in sorted(longest)] if len(longest) > 1 else names
+
+
+def _from_lists(chunk: Chunk, name: str) -> pa.Array:
+    values = cells.get(chunk, name)
+    if isinstance(values, list):
+        try:
+            is_lists = set(map(type, values)) <= {list, type(None)}
+            values = pa.array(values, VECTOR) if is_lists else cells.from_python(values)
+        except (pa.ArrowException, OverflowError):
+            values = cells.from_python(values)
+    values = cells.plain(values)
+    if not pa.types.is_nested(values.type):
+        trimmed = cells.without_empty(pc.utf8_trim(cells.strings(values), "[](){} \n\t"))
+        values = pc.ascii_split_whitespace(pc.replace_substring(trimmed, ",", " "))
+    elif not cells.is_list(values):
+        values = cells.lists(chunk, name)
+    try:
+        vectors = values.cast(VECTOR, safe=False)
+    except pa.ArrowException:
+        vectors = _from_words(chunk, name, values)
+    if vectors.values.null_count:
+        offsets = vectors.offsets.to_numpy()
+        vectors = pa.ListArray.from_arrays(offsets, vectors.values.fill_null(np.nan), mask=vectors.is_null())
+    return cells.keep(vectors, pc.list_value_length(vectors).cast(pa.bool_()))
+
+
+def _from_words(chunk: Chunk, name: str, lists: pa.Array) -> pa.Array:
+    """Row by row, to find the vectors that hold something other than numbers."""
+    vectors = []
+    for row, words in enumerate(lists.to_pylist()):
+        try:
+            vectors.append(
+                words and [np.nan if word in (None, "null", "None") else float(word) for word in words]
+            )
+        except (TypeError, ValueError):
+            chunk.rejected.setdefault(row, (MALFORMED, f"column `{bare(name)}` is not a list of numbers"))
+            vectors.append(None)
+    return pa.array(vectors, VECTOR)
+
+
+def _from_dimensions(chunk: Chunk, names: list[str]) -> pa.Array:
+    matrix = np.empty((len(names), chunk.size), np.float32)
+    for dimension, name in enumerate(names):
+        try:
+            numbers = cells.scalars(chunk, name).cast(pa.float32(), safe=False)
+        except pa.ArrowException:
+            numbers = cells.numbers(chunk, name).cast(pa.float32(), safe=False)
+        matrix[dimension] = numbers.to_numpy(zero_copy_only=False)
+    return pa.ListArray.from_arrays(np.arange(chunk.size + 1, dtype=np.int32) * len(names), matrix.T.ravel())
+
+
+def _check_lengths(source: str, chunk: Chunk, lengths: pa.Array, first: list[int]) -> None:
+    """All vectors must be as long as the source's first, whose length is kept in `first`."""
+    if not first:
+        first += lengths.drop_null()[:1].to_pylist()
+    for row in pc.indices_nonzero(pc.not_equal(lengths, first[0])).to_pylist() if first else []:
+        if row not in chunk.rejected:
+            raise EdgeliftError(
+                f"{source} {chunk.place(row)}: a vector of {lengths[row]} numbers, where the first has "
+                f"{first[0]}. All must come from one model."
+            )
