@@ -1,0 +1,83 @@
+"""Transformers that come as ONNX files."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgelift.data import storage
+from edgelift.transforms.encoders.protocol import Encoded, unit_rows
+from edgelift.transforms.encoders.recipe import Recipe, plain_recipe
+from edgelift.transforms.encoders.sources import Source
+from edgelift.transforms.encoders.tokens import Tokeniser, equal_length_batches
+from edgelift.transforms.onnx_session import open_session
+
+INPUTS = {"input_ids": np.asarray, "attention_mask": np.ones_like, "token_type_ids": np.zeros_like}
+POOLINGS = {
+    "mean": lambda states: states.mean(axis=1),
+    "max": lambda states: states.max(axis=1),
+    "cls": lambda states: states[:, 0],
+}
+
+
+class OnnxEncoder:
+    """Runs a folder that `write_settings` has described."""
+
+    def __init__(self, folder: Path, optimise: bool = True) -> None:
+        settings = storage.read_json(str(folder / "encoder.json"))
+        self._tokenise = Tokeniser(folder / "tokenizer.json", settings["max_tokens"])
+        self._pool = POOLINGS[settings["pooling"]]
+        self._session = open_session(str(folder / settings["model"]), optimise)
+        self._inputs = {
+            each.name: np.int32 if each.type == "tensor(int32)" else np.int64
+            for each in self._session.get_inputs()
+        }
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        rows, truncated = self._tokenise(texts or [""])  # With no texts, the model must still show its width.
+        places, vectors = zip(
+            *((at, self._embed(ids)) for at, ids in equal_length_batches(rows)), strict=True
+        )
+        in_order = np.vstack(vectors)[np.argsort(np.concatenate(places))]
+        return Encoded(unit_rows(in_order[: len(texts)]), truncated[: len(texts)])
+
+    def _embed(self, ids: np.ndarray) -> np.ndarray:
+        feed = {name: INPUTS[name](ids, dtype) for name, dtype in self._inputs.items()}  # type: ignore[operator]
+        (states,) = self._session.run([self._output], feed)
+        return self._pool(states) if states.ndim == 3 else states
+
+
+def write_settings(source: Source, folder: Path, model: str, recipe: Recipe) -> None:
+    shutil.copyfile(source.fetch("tokenizer.json"), folder / "tokenizer.json")
+    storage.write_json(str(folder / "encoder.json"), {"model": model, **recipe._asdict()})
+
+
+def _model_file(source: Source) -> str | None:
+    """The model.onnx, or else the only ONNX file."""
+    files = [file for file in source.files if file.endswith(".onnx")]
+    usual = [file for file in files if file in ("model.onnx", "onnx/model.onnx")]
+    return usual[0] if usual else files[0] if len(files) == 1 else None
+
+
+def recognises(source: Source) -> bool:
+    return _model_file(source) is not None and plain_recipe(source) is not None
+
+
+def check_installed() -> None:
+    """ONNX Runtime is always there."""
+
+
+def prepare(source: Source, folder: Path, fast: bool) -> None:
+    model, recipe = _model_file(source), plain_recipe(source)
+    assert model and recipe
+    source.copy(
+        [file for file in source.files if file.startswith(model)], folder
+    )  # With any model.onnx_data.
+    write_settings(source, folder, model, recipe)
+
+
+def load(folder: Path) -> OnnxEncoder:
+    return OnnxEncoder(folder)

@@ -1,0 +1,33 @@
+"""What every encoder offers, and the record that identifies one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Encoded(NamedTuple):
+    vectors: Any  # float32, texts × dimensions, rows of unit length; a CSR array from `tfidf`
+    truncated: np.ndarray  # bool: the texts whose end was not read
+
+
+class Encoder(Protocol):
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        """Embed texts on one thread, batching them as suits the model. Threads may share an encoder."""
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """A model that is ready to load. Equal `kind` and `revision` mean equal vectors."""
+
+    name: str  # as the user gave it
+    kind: str  # a key of `registry.KINDS`
+    revision: str  # the hub's commit or a hash of the files, then the way the model is run
+    folder: str | None  # all that a worker needs; None if there is no model
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Scale rows to unit length, as float32. Zero rows stay zero."""
+    vectors = vectors.astype(np.float32, copy=False)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))

@@ -1,0 +1,125 @@
+"""From an encoder's name to a loaded model, by way of a folder that is prepared once and cached."""
+
+import importlib
+import shutil
+import tempfile
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+import xxhash
+
+from edgelift.data import storage
+from edgelift.errors import EdgeliftError
+from edgelift.transforms.encoders.protocol import Encoder, EncoderSpec
+from edgelift.transforms.encoders.sources import Source, first_line, hub_source, local_source
+from edgelift.transforms.encoders.tfidf import TfidfEncoder
+
+# Modules of this package; the first to recognise a model gets it. Each has `recognises(source)`,
+# `check_installed()`, `prepare(source, folder, fast)` and `load(folder)`.
+KINDS = ["use", "bert", "onnx_model", "sentence"]
+
+# Part of every revision. Raise it when a change to this package changes any vector.
+VERSION = 1
+
+
+class Model(NamedTuple):
+    location: str
+    fast: bool = False  # int8 and at most 128 tokens: only for models on which the cost has been measured
+
+
+SHORT_NAMES = {
+    "minilm": Model(
+        "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41", fast=True
+    ),
+    "multilingual": Model(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        fast=True,
+    ),
+    "use": Model("https://tfhub.dev/google/universal-sentence-encoder-large/5"),
+}
+
+
+def resolve(name_or_path: str) -> EncoderSpec:
+    """Find, download and prepare an encoder, or say why not. One that is cached needs no network."""
+    if name_or_path == "tfidf":
+        return EncoderSpec("tfidf", "tfidf", f"v{VERSION}", None)
+    model = SHORT_NAMES.get(name_or_path, Model(name_or_path))
+    try:
+        path = Path(model.location).expanduser()
+        if path.is_file() or not model.location:
+            raise EdgeliftError(f"The encoder `{name_or_path}` must be a model's name or its whole folder.")
+        local = local_source(path) if path.is_dir() else None
+        entry = _cache_entry(local.revision if local else model.location, model.fast)
+        if not _is_whole(entry):
+            _prepare(name_or_path, local or _remote_source(model.location), model.fast, entry)
+        record = storage.read_json(str(entry / "record.json"))
+        _module(record["kind"]).check_installed()
+    except EdgeliftError:
+        raise
+    except Exception as error:  # Each library that reads a model has its own exceptions.
+        raise EdgeliftError(
+            f"The encoder `{name_or_path}` could not be loaded ({first_line(error)}). "
+            "Check that its files are whole and within reach, or choose another encoder."
+        ) from error
+    return EncoderSpec(name_or_path, record["kind"], record["revision"], str(entry / "model"))
+
+
+def open_encoder(spec: EncoderSpec) -> Encoder:
+    """Load a resolved encoder from `spec.folder` alone."""
+    return TfidfEncoder() if spec.folder is None else _module(spec.kind).load(Path(spec.folder))
+
+
+def _module(kind: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{kind}")
+
+
+def _remote_source(location: str) -> Source:
+    return _module("use").download(location) if storage.is_remote(location) else hub_source(location)
+
+
+def _cache_entry(identity: str, fast: bool) -> Path:
+    from huggingface_hub import constants
+
+    return Path(
+        constants.HF_ASSETS_CACHE,
+        "edgelift",
+        xxhash.xxh3_64_hexdigest(f"{identity} {fast} {VERSION}".encode()),
+    )
+
+
+def _is_whole(entry: Path) -> bool:
+    """Whether a cache entry still holds the files that were put there."""
+    try:
+        return (
+            storage.read_json(str(entry / "record.json"))["content"] == local_source(entry / "model").revision
+        )
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def _prepare(name: str, source: Source, fast: bool, entry: Path) -> None:
+    """Fill a cache entry, but only with a model that has been seen to embed a text."""
+    from filelock import FileLock
+
+    kind = next((kind for kind in KINDS if _module(kind).recognises(source)), None)
+    if kind is None:
+        raise EdgeliftError(
+            f"The encoder `{name}` has no SavedModel, no safetensors weights and no ONNX model with a tokenizer.json. "
+            "Pickled weights such as pytorch_model.bin are never loaded: convert them to safetensors."
+        )
+    module = _module(kind)
+    module.check_installed()
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+        if _is_whole(entry):  # Another run prepared it while this one waited.
+            return
+        folder = Path(scratch, "entry", "model")
+        folder.mkdir(parents=True)
+        module.prepare(source, folder, fast)
+        module.load(folder).encode(["A first text."])
+        revision = f"{source.revision}+{'int8.' if fast else ''}v{VERSION}"
+        record = {"kind": kind, "revision": revision, "content": local_source(folder).revision}
+        storage.write_json(str(folder.parent / "record.json"), record)
+        shutil.rmtree(entry, ignore_errors=True)
+        folder.parent.rename(entry)

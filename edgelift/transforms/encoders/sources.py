@@ -1,0 +1,65 @@
+"""Where a model's files come from: a local folder or the Hugging Face Hub."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from edgelift.data import storage
+from edgelift.errors import EdgeliftError
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model's files, by relative path. Remote ones are downloaded only when asked for."""
+
+    revision: str
+    files: list[str]
+    fetch: Callable[[str], Path]
+
+    def settings(self, file: str) -> Any:
+        """A JSON file's content; empty if the model has no such file."""
+        return json.loads(self.fetch(file).read_bytes()) if file in self.files else {}
+
+    def copy(self, files: Iterable[str], folder: Path) -> None:
+        for file in files:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.fetch(file), folder / file)
+
+
+def local_source(folder: Path) -> Source:
+    """A folder, whose revision is a hash of its content. Hidden files, such as `.git`, do not count."""
+    files = [file for file in storage.list_files(str(folder)) if "/." not in f"/{file}"]
+    digest = xxhash.xxh3_128()
+    for file in files:
+        digest.update(file.encode())
+        with (folder / file).open("rb") as content:
+            hashlib.file_digest(content, lambda: digest)  # type: ignore[arg-type, return-value]
+    return Source(digest.hexdigest(), files, folder.joinpath)
+
+
+def hub_source(name: str) -> Source:
+    """A repository, named `owner/model` or `owner/model@revision`."""
+    from huggingface_hub import hf_hub_download, model_info
+
+    repository, _, revision = name.partition("@")
+    try:
+        model = model_info(repository, revision=revision or None, timeout=30)
+    except Exception as error:
+        raise EdgeliftError(
+            f"The encoder `{name}` is no folder, and the Hugging Face Hub did not supply it ({first_line(error)}). "
+            "Check the name and the connection, give a local folder, or use `tfidf`, which needs no download."
+        ) from error
+    files = [file.rfilename for file in model.siblings or []]
+    return Source(
+        str(model.sha), files, lambda file: Path(hf_hub_download(repository, file, revision=model.sha))
+    )
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

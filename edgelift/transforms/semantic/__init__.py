@@ -1,0 +1,16 @@
+"""Each vector's nearest others by cosine: `top_k_cosine` in one call, or a plan of tasks for many machines."""
+
+from edgelift.transforms.semantic.plan import SearchPlan, Task, check_index, plan_search
+from edgelift.transforms.semantic.search import Search, merge, sampled_recall, top_k_cosine, usable_rows
+
+__all__ = [
+    "Search",
+    "SearchPlan",
+    "Task",
+    "check_index",
+    "merge",
+    "plan_search",
+    "sampled_recall",
+    "top_k_cosine",
+    "usable_rows",
+]

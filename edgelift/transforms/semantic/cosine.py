@@ -1,0 +1,54 @@
+"""The one definition of a dense score. Every index only proposes pairs; this is what scores and ranks them.
+
+Sums are taken in float64, in an order that depends on nothing but the dimension. So a pair has the same score
+in any block, on any thread and from either end, and equal vectors tie exactly.
+"""
+
+import numba
+import numpy as np
+
+from edgelift.compute import kernel
+from edgelift.transforms.neighbours import insert
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # Lets the sum use vector lanes.
+def dot(vectors: np.ndarray, first: int, second: int) -> float:
+    total = 0.0
+    for place in range(vectors.shape[1]):
+        total += np.float64(vectors[first, place]) * np.float64(vectors[second, place])
+    return total
+
+
+@kernel
+def cosine(vectors: np.ndarray, first: int, second: int, inverse_lengths: float) -> np.float32:
+    """Of two rows, given one over the product of their lengths."""
+    return np.float32(max(-1.0, min(1.0, dot(vectors, first, second) * inverse_lengths)))
+
+
+@kernel
+def rank_proposals(
+    vectors: np.ndarray, rows: np.ndarray, proposals: np.ndarray, indices: np.ndarray, scores: np.ndarray
+) -> None:
+    """Fill each row's list from its distinct proposed neighbours, among which -1 means none."""
+    for place in range(len(rows)):
+        row = rows[place]
+        inverse_length = 1 / np.sqrt(dot(vectors, row, row))
+        for other in proposals[place]:
+            if other >= 0 and other != row:
+                score = cosine(
+                    vectors, row, other, inverse_length * (1 / np.sqrt(dot(vectors, other, other)))
+                )
+                insert(indices[place], scores[place], other, score)
+
+
+def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
+    """The rows, among `rows`, that have a direction: they are finite and not zero."""
+    block = vectors[rows.start : rows.stop]
+    largest = np.maximum(block.max(axis=1, initial=0), -block.min(axis=1, initial=0))
+    return (rows.start + np.flatnonzero((largest > 0) & (largest < np.inf))).astype(np.int32)
+
+
+def directions(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Usable rows at unit length, as float32."""
+    block = vectors[rows].astype(np.float64)
+    return (block / np.linalg.norm(block, axis=1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,127 @@
+"""Running a plan's tasks, joining their results and measuring their recall."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from edgelift.compute import available_cores, blocks, map_threads
+from edgelift.errors import EdgeliftError
+from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.semantic.clustered import ClusteredIndex
+from edgelift.transforms.semantic.codes import centre_of, encode
+from edgelift.transforms.semantic.cosine import usable
+from edgelift.transforms.semantic.exact import ExactIndex
+from edgelift.transforms.semantic.plan import LARGEST_BLOCK, SearchPlan, Task, plan_search
+from edgelift.transforms.semantic.postings import PostingsIndex, unit_rows
+from edgelift.transforms.semantic.recall import RECALL_AT, recall, sample_of
+from edgelift.transforms.semantic.scan import scan_all
+
+
+class Index(Protocol):
+    """Over one shard. Threads may share it."""
+
+    def search(self, block: range) -> tuple[np.ndarray, Neighbours]: ...
+
+
+class Search:
+    """One process's part in a plan. It builds a shard's index when a task first needs it, and keeps the latest.
+
+    `vectors` is an array of rows × dimensions, which may be memory-mapped, or a sparse array. Building is
+    seeded, so processes agree without exchanging indexes; `workers` threads share that work.
+    """
+
+    def __init__(self, plan: SearchPlan, vectors: Any, k: int, workers: int = 1) -> None:
+        self._plan, self._vectors, self._k, self._workers = plan, _as_vectors(vectors), k, workers
+        self._lock = threading.Lock()
+        self._indexes: dict[int, Index] = {}
+
+    def run(self, task: Task) -> tuple[np.ndarray, Neighbours]:
+        """Ascending rows, and their neighbours as far as this task sees. No pair comes from two tasks."""
+        with self._lock:
+            if task.shard not in self._indexes:
+                self._indexes.clear()
+                self._indexes[task.shard] = self._build(self._plan.shard(task.shard))
+            index = self._indexes[task.shard]
+        return index.search(range(task.start, task.stop))
+
+    def _build(self, shard: range) -> Index:
+        match self._plan.index:
+            case "exact":
+                return ExactIndex(self._vectors, shard, self._k)
+            case "clustered":
+                return ClusteredIndex(self._vectors, shard, self._k, self._workers)
+            case "postings" | "all-postings" as name:
+                return PostingsIndex(self._vectors, shard, self._k, exact=name == "all-postings")
+            case name:
+                from edgelift.transforms.semantic.factory import FactoryIndex
+
+                return FactoryIndex(self._vectors, shard, self._k, name)
+
+
+def merge(count: int, k: int, results: Iterable[tuple[np.ndarray, Neighbours]]) -> Neighbours:
+    """Join what `Search.run` gave for each task of a plan, in any order."""
+    merged = Neighbours.empty(count, k)
+    for rows, found in results:
+        part = Neighbours(merged.indices[rows], merged.scores[rows])
+        part.absorb(found)
+        merged.indices[rows], merged.scores[rows] = part
+    return merged
+
+
+def top_k_cosine(vectors: Any, k: int, workers: int | None = None, index: str = "auto") -> Neighbours:
+    """Each row's `k` nearest other rows, dense or sparse. Zero and non-finite rows have none and are nobody's.
+
+    `index` is `auto` (exact for a small catalogue), `exact`, `clustered` or a FAISS factory string.
+    """
+    if k < 1:
+        raise EdgeliftError(f"k must be at least 1, not {k}.")
+    vectors = _as_vectors(vectors)
+    count, dimension = vectors.shape
+    plan = plan_search(count, dimension, 1 << 62, index, issparse(vectors))
+    search = Search(plan, vectors, k, workers or available_cores())
+    return merge(count, k, map_threads(search.run, plan.tasks(), workers))
+
+
+def usable_rows(vectors: Any) -> np.ndarray:
+    """Which rows are finite and not zero."""
+    vectors = _as_vectors(vectors)
+    mask = np.zeros(vectors.shape[0], bool)
+    for block in blocks(len(mask), LARGEST_BLOCK):
+        if issparse(vectors):
+            mask[block.start : block.stop] = np.diff(unit_rows(vectors[block.start : block.stop]).indptr) > 0
+        else:
+            mask[usable(vectors, block)] = True
+    return mask
+
+
+def sampled_recall(vectors: Any, neighbours: Neighbours, seed: int) -> float:
+    """Recall@10 (or @k, if k is less) of 1,000 random rows' lists, against exact search."""
+    vectors = _as_vectors(vectors)
+    sample = sample_of(np.flatnonzero(usable_rows(vectors)), seed)
+    k = min(neighbours.indices.shape[1], RECALL_AT)
+    truth = Neighbours.empty(len(sample), k)
+    for block in blocks(vectors.shape[0], LARGEST_BLOCK):
+        if issparse(vectors):
+            truth.absorb(PostingsIndex(vectors, block, k, exact=True).neighbours(sample))
+        else:
+            centre = centre_of(vectors, sample)
+            scan_all(
+                vectors,
+                encode(vectors, sample, centre, k),
+                encode(vectors, usable(vectors, block), centre, k),
+                truth,
+            )
+    return recall(Neighbours(neighbours.indices[sample], neighbours.scores[sample]), truth)
+
+
+def _as_vectors(vectors: Any) -> Any:
+    """A CSR array, or a read-only float32 view: the compiled loops then need only one signature."""
+    vectors = csr_array(vectors) if issparse(vectors) else np.ascontiguousarray(vectors, np.float32).view()
+    if vectors.ndim != 2:
+        raise EdgeliftError(f"Vectors must be rows × dimensions, not of shape {vectors.shape}.")
+    if not issparse(vectors):
+        vectors.flags.writeable = False
+    return vectors
