@@ -10,7 +10,9 @@ from edgelift.transforms.knn import cosine_knn
 
 
 def gowalla_items_by_users():
-    lines = [np.array(line.split(), int) for line in (data_folder() / "gowalla/train.txt").read_text().splitlines()]
+    lines = [
+        np.array(line.split(), int) for line in (data_folder() / "gowalla/train.txt").read_text().splitlines()
+    ]
     users = np.concatenate([np.full(len(line) - 1, line[0]) for line in lines])
     items = np.concatenate([line[1:] for line in lines])
     return sp.csr_matrix((np.ones(len(users), np.float32), (items, users)))

@@ -48,4 +48,7 @@ def compare(job: str, ours: float, peer: str, theirs: float, target: float) -> N
     """Print one comparison of seconds, with the ratio beside its target."""
     ratio = theirs / ours
     verdict = "met" if ratio >= target else "MISSED"
-    print(f"{job}: {ours:.3g} s; {peer} {theirs:.3g} s; {ratio:.2f}x (target {target:g}x, {verdict})", flush=True)
+    print(
+        f"{job}: {ours:.3g} s; {peer} {theirs:.3g} s; {ratio:.2f}x (target {target:g}x, {verdict})",
+        flush=True,
+    )

@@ -69,7 +69,9 @@ class Graph:
     def edge_blocks(self, relation: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """One relation's edges, a file at a time."""
         if relation not in self.manifest["edges"]:
-            raise EdgeliftError(f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}.")
+            raise EdgeliftError(
+                f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}."
+            )
         return self._read(f"edges/relation={relation}/", columns)
 
     def edges(self, *relations: str) -> pa.Table:
@@ -94,7 +96,9 @@ class Graph:
     def matrix(self, relation: str, src_type: str, dst_type: str) -> sp.csr_array:
         """One relation's weights from one type of node to another, by index."""
         edges = self.edges(relation)
-        edges = edges.filter(pc.and_(pc.equal(edges["src_type"], src_type), pc.equal(edges["dst_type"], dst_type)))
+        edges = edges.filter(
+            pc.and_(pc.equal(edges["src_type"], src_type), pc.equal(edges["dst_type"], dst_type))
+        )
         ends = self.index(src_type, edges["src"]), self.index(dst_type, edges["dst"])
         shape = len(self.nodes(src_type)), len(self.nodes(dst_type))
         return sp.csr_array((edges["weight"].to_numpy(), ends), shape=shape)
@@ -114,7 +118,9 @@ class Graph:
         if ordered:
             rows = rows.sort_by([("time", "ascending", "at_start"), ("position", "ascending", "at_start")])
         shape = len(self.nodes("user")), len(self.nodes("item"))
-        return Histories.from_pairs(self.index("user", rows["user"]), self.index("item", rows["item"]), shape, ordered)
+        return Histories.from_pairs(
+            self.index("user", rows["user"]), self.index("item", rows["item"]), shape, ordered
+        )
 
     def item_vectors(self) -> np.ndarray | None:
         """The vectors behind the `semantic` edges, one row an item; None if the run had no dense ones."""
@@ -154,7 +160,9 @@ def load(folder: storage.PathLike) -> Graph:
         manifest = storage.read_json(manifest_path)
         version, names = manifest["format_version"], manifest["files"]
     except (ValueError, KeyError, TypeError) as error:
-        raise EdgeliftError(f"{manifest_path} is damaged or not edgelift's. Repeat `edgelift run`.") from error
+        raise EdgeliftError(
+            f"{manifest_path} is damaged or not edgelift's. Repeat `edgelift run`."
+        ) from error
     if version != schema.FORMAT_VERSION:
         raise EdgeliftError(f"{path} has format version {version}, which needs a newer edgelift.")
     return Graph(path, manifest, {name: storage.join(path, name) for name in names})

@@ -7,7 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgelift.data import splits
-from edgelift.data.arrays import Column, find_ids, group_ranks, group_starts, hash_texts, mix, number_ids, sort_order
+from edgelift.data.arrays import (
+    Column,
+    find_ids,
+    group_ranks,
+    group_starts,
+    hash_texts,
+    mix,
+    number_ids,
+    sort_order,
+)
 from edgelift.data.histories import Histories
 from edgelift.data.splits import TRAIN, Split
 from edgelift.errors import EdgeliftError
@@ -84,18 +93,27 @@ def prepare(
     rows = table.drop_columns(["user", "item"]).take(kept)
     for name, column in {"user": users, "item": items, "row": kept, "draw": draws}.items():
         rows = rows.append_column(name, pa.array(column))
-    rows = rows.take(sort_order(users, _integers(rows["time"], -LAST), _integers(rows["position"], -LAST), draws))
+    rows = rows.take(
+        sort_order(users, _integers(rows["time"], -LAST), _integers(rows["position"], -LAST), draws)
+    )
 
     split = rules.split or ("given" if rows["split"].null_count < len(rows) else "none")
     assigned = _assign(rows, split, rules.shares)
     if not (assigned == TRAIN).any():
-        raise EdgeliftError(f"The `{split}` split leaves no training row. Use `--split none`, or give more rows.")
+        raise EdgeliftError(
+            f"The `{split}` split leaves no training row. Use `--split none`, or give more rows."
+        )
     rows = rows.drop_columns("split").append_column("split", pa.array(assigned))
     return Interactions(user_ids, all_items, _with_positions(rows), split, dropped)
 
 
 def _filter(
-    table: pa.Table, users: np.ndarray, items: np.ndarray, item_ids: pa.Array, rules: Rules, linked: Column | None
+    table: pa.Table,
+    users: np.ndarray,
+    items: np.ndarray,
+    item_ids: pa.Array,
+    rules: Rules,
+    linked: Column | None,
 ) -> tuple[np.ndarray, dict[str, int]]:
     """The places of the rows that stay, and how many went for each reason."""
     kept = _first_copies(table, users.astype(np.int64) << 32 | items, rules.split)
@@ -117,7 +135,9 @@ def _filter(
         keep(~np.isnan(ratings[kept]), "no_rating", remedy)
         keep(ratings[kept] >= rules.min_rating, "below_min_rating", remedy)
     if linked is not None:
-        remedy = "--linked-only keeps no row: no item of the interactions is linked to an entity. Check --links."
+        remedy = (
+            "--linked-only keeps no row: no item of the interactions is linked to an entity. Check --links."
+        )
         keep((find_ids(item_ids, linked) >= 0)[items[kept]], "unlinked_item", remedy)
     if rules.k_core:
         remedy = f"--k-core {rules.k_core} keeps no row: the interactions are too sparse for it. Lower it."

@@ -15,7 +15,9 @@ def leave_last(users: np.ndarray) -> np.ndarray:
     """Hold out the last two rows of users with at least three. Rows come grouped by user, oldest first."""
     from_end = group_ranks(users[::-1])[::-1]
     eligible = np.bincount(users)[users] >= 3
-    return np.select([eligible & (from_end == 0), eligible & (from_end == 1)], [TEST, VALID], TRAIN).astype(np.int8)
+    return np.select([eligible & (from_end == 0), eligible & (from_end == 1)], [TEST, VALID], TRAIN).astype(
+        np.int8
+    )
 
 
 def cut(keys: list[np.ndarray], shares: tuple[float, float, float]) -> np.ndarray:

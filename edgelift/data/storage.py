@@ -4,6 +4,7 @@ URLs such as `gs://` and `s3://` go through Beam's `FileSystems`. Local paths do
 Beam takes longer than most commands that only read a run's folder.
 """
 
+import errno
 import glob as local_glob
 import hashlib
 import json
@@ -126,6 +127,13 @@ def checksum(path: str) -> str | None:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
+def explain(error: OSError, folder: str) -> str:
+    """What to tell the user about a fault met while writing `folder`."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk that holds {folder} is full. Free some space; the same command then resumes."
+    return f"Cannot use {error.filename or folder}: {error.strerror or error}. Mend that; the same command then resumes."
+
+
 def read_bytes(path: str) -> bytes:
     with open_file(path) as file:
         return file.read()
@@ -176,5 +184,5 @@ def pack(table: pa.Table, codec: str = "lz4") -> pa.Buffer:
     return sink.getvalue()
 
 
-def unpack(content: bytes) -> pa.Table:
+def unpack(content: bytes | pa.Buffer) -> pa.Table:
     return pa.ipc.open_stream(content).read_all()

@@ -94,7 +94,9 @@ def cosine_knn(matrix: sp.sparray | sp.spmatrix, k: int, workers: int | None = N
     cap = hub_cap(matrix)
     rows, shards = Lists.of_rows(matrix), [proposals(matrix, cap)]
     work = blocks(matrix.shape[0], BLOCK_ROWS) or [range(0)]
-    return Neighbours.stack(map_threads(lambda block: search_block(block, rows, shards, k, bool(cap)), work, workers))
+    return Neighbours.stack(
+        map_threads(lambda block: search_block(block, rows, shards, k, bool(cap)), work, workers)
+    )
 
 
 @kernel
@@ -134,13 +136,23 @@ def _search(
             shared = common[other]
             common[other] = 0
             if np.float32(shared) * scales[other] >= floor:
-                insert(best, best_scores, np.int32(other), _cosine(np.int64(shared), offsets, row, np.int64(other)))
+                insert(
+                    best,
+                    best_scores,
+                    np.int32(other),
+                    _cosine(np.int64(shared), offsets, row, np.int64(other)),
+                )
                 floor = max(floor, best_scores[-1] / scales[row] * np.float32(0.99999))
 
 
 @kernel
 def _rescore(
-    start: int, offsets: np.ndarray, columns: np.ndarray, shortlists: np.ndarray, indices: np.ndarray, scores: np.ndarray
+    start: int,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    shortlists: np.ndarray,
+    indices: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     for place in range(len(indices)):
         row = start + place

@@ -40,7 +40,9 @@ class Neighbours(NamedTuple):
 def insert(indices: np.ndarray, scores: np.ndarray, index: int, score: float) -> None:
     """Put a candidate in one row's list if it belongs there. Hot loops test `scores[-1]` before calling."""
     place = len(scores)
-    while place and (score > scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])):
+    while place and (
+        score > scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])
+    ):
         if place < len(scores):
             indices[place], scores[place] = indices[place - 1], scores[place - 1]
         place -= 1

@@ -1,0 +1,48 @@
+"""What `edgelift run` prints when it has finished."""
+
+from edgelift.data import storage
+from edgelift.data.graph import Graph
+
+PROBLEMS_SHOWN = 5
+
+
+def summarise(graph: Graph) -> str:
+    manifest = graph.manifest
+    lines = [_rows(kind, rows) for kind, rows in manifest["rows"].items()]
+    if problems := manifest["problems"]:
+        lines += [f"  dropped: {_printable(problem)}" for problem in problems[:PROBLEMS_SHOWN]]
+        lines.append(f"  {storage.join(graph.path, 'dropped')} names every row that could not be read")
+    lines.append("nodes: " + ", ".join(f"{count:,} {name}" for name, count in manifest["nodes"].items()))
+    if any(manifest["heldout"].values()):
+        lines.append("held out: {valid:,} valid, {test:,} test".format(**manifest["heldout"]))
+
+    width = max(map(len, manifest["edges"]))
+    lines += [
+        "",
+        *(f"  {name:<{width}}  {count:>11,} edges" for name, count in manifest["edges"].items()),
+        "",
+    ]
+
+    if (search := manifest.get("search")) and search["index"] != "exact":
+        lines.append(
+            f"Search with index {search['index']} found {search['recall']:.1%} of a sample's true top 10."
+        )
+    if verdict := manifest.get("labeller", {}).get("verdict"):
+        lines.append(verdict)
+    lines += manifest["caps"]
+    lines.append(f"Graph:  {storage.join(graph.path, 'edges')}")
+    if "report.html" in manifest["files"]:
+        lines.append(f"Report: {storage.join(graph.path, 'report.html')}")
+    return "\n".join(lines)
+
+
+def _rows(kind: str, rows: dict) -> str:
+    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in rows["dropped"].items())
+    return f"{kind}: {rows['read']:,} read, {rows['kept']:,} kept" + (
+        f"; dropped {reasons}" if reasons else ""
+    )
+
+
+def _printable(text: str) -> str:
+    """Input quoted in a message must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

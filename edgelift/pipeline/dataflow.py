@@ -1,0 +1,84 @@
+"""What Dataflow needs beyond any other runner: a staged package, and a job that outlives its launcher."""
+
+import importlib.metadata
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import (
+    GoogleCloudOptions,
+    PipelineOptions,
+    SetupOptions,
+    TestOptions,
+    WorkerOptions,
+)
+
+from edgelift.data import storage
+from edgelift.errors import DryRun, EdgeliftError, require
+from edgelift.pipeline.work import Work
+
+PACKAGE = Path(__file__).parent.parent
+
+
+def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: ExitStack) -> beam.Pipeline:
+    """An empty Dataflow pipeline, with the options that the user left out filled in."""
+    require("build", "gcp", "--runner dataflow")
+    cloud, setup, machines = (
+        options.view_as(view) for view in (GoogleCloudOptions, SetupOptions, WorkerOptions)
+    )
+    if not cloud.project or not cloud.region:
+        raise EdgeliftError(
+            "--runner dataflow needs a project and a region: add `-- --project=ID --region=NAME`."
+        )
+    rehearsal = options.view_as(TestOptions).dry_run or "googleapis.com" not in cloud.dataflow_endpoint
+    if not storage.is_remote(work.folder) and not rehearsal:
+        raise EdgeliftError("Dataflow's workers cannot see this machine's disk. Give --out a gs:// folder.")
+    cloud.temp_location = cloud.temp_location or work.path("dataflow")
+    cloud.job_name = cloud.job_name or f"edgelift-{work.job[:12]}"
+    machines.num_workers = machines.num_workers or workers
+    if setup.setup_file:
+        setup.setup_file = str(Path(setup.setup_file).resolve())
+    else:
+        setup.setup_file = str(
+            _source_tree(Path(stack.enter_context(tempfile.TemporaryDirectory()))) / "setup.py"
+        )
+    try:
+        return beam.Pipeline("DataflowRunner", options)
+    except ValueError as error:
+        raise EdgeliftError(" ".join(str(error).split())) from error
+
+
+def _source_tree(folder: Path) -> Path:
+    """A copy of this very package, however it was installed, that Beam can build with `setup.py`."""
+    shutil.copytree(PACKAGE, folder / "edgelift", ignore=shutil.ignore_patterns("__pycache__"))
+    checkout = [PACKAGE.parent / name for name in ("setup.py", "pyproject.toml", "README.md")]
+    if all(file.is_file() for file in checkout):
+        for file in checkout:
+            shutil.copy(file, folder)
+        return folder
+    installed = importlib.metadata.distribution("edgelift")
+    arguments = {
+        "name": "edgelift",
+        "version": installed.version,
+        "install_requires": [line for line in installed.requires or [] if "extra ==" not in line],
+        "package_data": {"": ["templates/*"]},
+    }
+    script = (
+        f"from setuptools import find_packages, setup\n\nsetup(packages=find_packages(), **{arguments!r})\n"
+    )
+    (folder / "setup.py").write_text(script)
+    return folder
+
+
+def wait(result: Any, options: PipelineOptions) -> None:
+    """Wait for the job. Ctrl-C cancels it, since it would otherwise run on, and be billed, unwatched."""
+    if options.view_as(TestOptions).dry_run:
+        raise DryRun("The job translates for Dataflow. Nothing was run, because of --dry_run.")
+    try:
+        result.wait_until_finish()
+    except KeyboardInterrupt:
+        result.cancel()
+        raise

@@ -1,0 +1,140 @@
+"""A run's input files and tables: finding them, fingerprinting them, and putting them within workers' reach."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import pyarrow as pa
+import xxhash
+
+from edgelift.compute import map_threads
+from edgelift.data import readers, storage
+from edgelift.errors import EdgeliftError
+from edgelift.pipeline.settings import Settings
+from edgelift.pipeline.work import Work
+
+
+class Table(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+
+Data = storage.PathLike | Table | Sequence[storage.PathLike | Table]
+SAME_IDS = "same-ids"
+#: The folder under `_work` for tables from Python and for files that workers could not otherwise reach.
+UPLOADS = "inputs"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file, or one table from Python (which has no `name`)."""
+
+    name: str | None
+    checksum: str
+    #: Where workers find it. A table is `content` until it is stored.
+    path: str = field(default="", compare=False)
+    content: pa.Buffer | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of_file(cls, name: str) -> Self:
+        try:
+            return cls(name, storage.checksum(name) or "", name)
+        except OSError as error:
+            raise EdgeliftError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+    @classmethod
+    def of_table(cls, table: Any) -> Self:
+        content = storage.pack(readers.as_table(table))
+        return cls(None, xxhash.xxh3_128_hexdigest(memoryview(content)), content=content)
+
+    def open(self) -> str | pa.Table:
+        """What a reader takes."""
+        if self.name:
+            return self.path
+        return storage.unpack(storage.read_bytes(self.path) if self.content is None else self.content)
+
+    def check_unchanged(self) -> None:
+        """Call after reading, or rows of a newer file could be cached under this one's checksum."""
+        if self.path == self.name and storage.checksum(self.path) != self.checksum:
+            raise EdgeliftError(
+                f"{self.name} changed while it was being read. Run again once it is complete."
+            )
+
+    def placed(self, work: Work, elsewhere: bool) -> Self:
+        """The source as workers can read it, if they run `elsewhere` than in this process."""
+        if self.content is not None:
+            storage.write_bytes(path := work.path(UPLOADS, self.checksum), self.content)
+            return replace(self, path=path, content=None)
+        if not elsewhere or storage.is_remote(self.path):
+            return self
+        if not storage.is_remote(work.folder):
+            return replace(self, name=os.path.abspath(self.path), path=os.path.abspath(self.path))
+        path = work.path(UPLOADS, self.checksum, os.path.basename(self.path))
+        if not storage.exists(path):
+            storage.copy(self.path, path)
+        return replace(self, path=path)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The sources of each role: `interactions`, and the options in `settings.INPUT_OPTIONS`."""
+
+    sources: dict[str, list[Source]]
+    #: Whether an item's id is its entity's, in place of a file of links.
+    same_ids: bool
+
+    @classmethod
+    def find(cls, given: Mapping[str, Any], settings: Settings) -> Self:
+        same_ids = isinstance(given.get("links"), str) and given["links"] == SAME_IDS
+        _check_roles(set(given), same_ids, settings)
+        roles = [role for role in given if not (role == "links" and same_ids)]
+        return cls({role: _sources(role, given[role]) for role in roles}, same_ids)
+
+    def __getitem__(self, role: str) -> list[Source]:
+        return self.sources.get(role, [])
+
+    def placed(self, work: Work, elsewhere: bool) -> Self:
+        moved = {role: [source.placed(work, elsewhere) for source in self[role]] for role in self.sources}
+        return replace(self, sources=moved)
+
+    def describe(self) -> dict[str, Any]:
+        """For the manifest."""
+        files = {
+            role: [{"file": each.name, "checksum": each.checksum} for each in self[role]]
+            for role in self.sources
+        }
+        return files | ({"links": SAME_IDS} if self.same_ids else {})
+
+
+def _sources(role: str, given: Any) -> list[Source]:
+    members = given if isinstance(given, list | tuple) else [given]
+    if not members:
+        raise EdgeliftError(f"No file or table is given for `{role}`.")
+    patterns = [os.fspath(member) for member in members if isinstance(member, str | os.PathLike)]
+    tables = [member for member in members if not isinstance(member, str | os.PathLike)]
+    files = map_threads(Source.of_file, readers.expand(patterns)) if patterns else []
+    return list(dict.fromkeys(files + [Source.of_table(table) for table in tables]))
+
+
+def _check_roles(roles: set[str], same_ids: bool, settings: Settings) -> None:
+    """Refuse options that contradict each other, or that would be ignored."""
+    if "kg" in roles and "links" not in roles:
+        raise EdgeliftError(
+            "--kg needs --links: a file that pairs items with entities, or `--links same-ids` if an item's id "
+            "is its entity's."
+        )
+    if "links" in roles and "kg" not in roles and (same_ids or not settings.linked_only):
+        raise EdgeliftError("--links needs --kg, the file of triples.")
+    if settings.linked_only and "links" not in roles:
+        raise EdgeliftError("--linked-only needs --links.")
+    if settings.wants("kg", by_default=False) and "kg" not in roles:
+        raise EdgeliftError("--relations names `kg`, which needs --kg and --links.")
+    if roles & {"valid", "test"} and settings.split not in (None, "given"):
+        raise EdgeliftError(f"--valid and --test give the split, so leave out `--split {settings.split}`.")
+    if settings.item_columns and "items" not in roles:
+        raise EdgeliftError("--item-columns needs --items.")
+    if "vectors" in roles and settings.encoder:
+        raise EdgeliftError("--vectors takes the encoder's place, so leave out --encoder.")

@@ -1,0 +1,147 @@
+"""The Beam job: waves of stages in one chain.
+
+Each wave is planned, spread, shuffled where a stage asks for it, run, and closed behind a barrier. The
+chain has one sink and no side inputs, tagged outputs or metrics, which is what DaskRunner runs correctly.
+Every step may be repeated: elements carry keys, and copies are dropped after each GroupByKey.
+"""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from threadpoolctl import threadpool_limits
+
+from edgelift.data import storage
+from edgelift.errors import EdgeliftError
+from edgelift.pipeline.stage import Shuffle, Stage
+from edgelift.pipeline.work import Output, Stopped, Work
+
+#: Runners wrap a worker's exception in pages of their own. The cause is found again between these marks.
+CAUSE_START, CAUSE_END = "[[edgelift:", ":edgelift]]"
+
+Element = tuple[int, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One block of a stage, or one source of a shuffle that has blocks left to do."""
+
+    stage: int
+    number: int
+    description: Any
+    #: For a source: the key of each block that waits for rows.
+    keys: dict[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Wave:
+    """Stages that do not need each other, and the steps that run them."""
+
+    number: int
+    stages: list[Stage]
+    work: Work
+
+    def plan(self, _: object) -> Iterator[Element]:
+        """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""
+        yield -1, None  # reaches the barrier even when nothing is left to do
+        key = 0
+        for index, stage in enumerate(self.stages):
+            with self._step(stage):
+                blocks = stage.blocks(self.work)
+                pending = self.work.open_stage(stage, len(blocks))
+                keys = {number: key + place for place, number in enumerate(pending)}
+                tasks = [Task(index, number, blocks[number]) for number in pending]
+                if pending and isinstance(stage, Shuffle):
+                    tasks += [Task(index, *source, keys) for source in enumerate(stage.sources(self.work))]
+            yield from enumerate(tasks, key)
+            key += len(tasks)
+
+    def scatter(self, group: tuple[int, Iterable[Task | None]]) -> Iterator[Element]:
+        """Send a source's rows to the blocks that wait for them. Blocks pass through."""
+        key, tasks = group
+        task = next(iter(tasks))
+        if task is None or task.keys is None:
+            yield key, task
+            return
+        stage = self.stages[task.stage]
+        assert isinstance(stage, Shuffle)
+        with self._step(stage):
+            for block, rows in stage.scatter(self.work, task.description):
+                if block in task.keys:
+                    yield task.keys[block], (task.number, storage.pack(rows, "zstd").to_pybytes())
+
+    def run(self, group: tuple[int, Iterable[Any]]) -> Element:
+        """Do one block."""
+        values = list(group[1])
+        task = next((value for value in values if isinstance(value, Task)), None)
+        if task is not None:
+            stage = self.stages[task.stage]
+            with self._step(stage):
+                # A retried bundle repeats blocks that it had finished.
+                if not self.work.finished_block(stage, task.number):
+                    self._run_block(stage, task, dict(value for value in values if isinstance(value, tuple)))
+        return 0, None
+
+    def close(self, _: object) -> None:
+        """Check that every block and every shuffled row arrived."""
+        for stage in self.stages:
+            with self._step(stage):
+                received = sum(record["received"] for record in self.work.close_stage(stage))
+                if isinstance(stage, Shuffle) and received != (sent := stage.row_count(self.work)):
+                    storage.delete(self.work.stage_path(stage.key))
+                    raise RuntimeError(f"the runner delivered {received:,} of {sent:,} shuffled rows")
+
+    def _run_block(self, stage: Stage, task: Task, pieces: dict[int, bytes]) -> None:
+        self.work.shared(("one BLAS thread", threading.get_ident()), lambda: threadpool_limits(1))
+        start = time.perf_counter()
+        out = Output(
+            self.work, stage, task.number, [storage.unpack(pieces[source]) for source in sorted(pieces)]
+        )
+        stage.run(self.work, task.description, out)
+        out.note_effort(seconds={stage.title: time.perf_counter() - start})
+        out.finish()
+
+    @contextmanager
+    def _step(self, stage: Stage) -> Iterator[None]:
+        self.work.check_running()
+        self.work.enter_wave(self.number)
+        try:
+            yield
+        except Stopped:
+            raise
+        except Exception as error:
+            raise RuntimeError(f"{CAUSE_START}{_explain(error, stage, self.work)}{CAUSE_END}") from error
+
+
+def _explain(error: Exception, stage: Stage, work: Work) -> str:
+    if isinstance(error, EdgeliftError):
+        return str(error)
+    if isinstance(error, OSError):
+        return storage.explain(error, work.folder)
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    return (
+        f"Stage `{stage.title}` failed with {cause}. Finished blocks are kept, so the same command resumes."
+    )
+
+
+def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: int) -> None:
+    """Add the chain to `pipeline`. DaskRunner keeps as many partitions as the first step has `lanes`."""
+    ready = (
+        pipeline | "Lanes" >> beam.Create([(0, lane) for lane in range(lanes)]) | "Start" >> beam.GroupByKey()
+    )
+    for number, stages in enumerate(waves):
+        wave = Wave(number, stages, work)
+        name = f"{number + 1}. {', '.join(dict.fromkeys(stage.title for stage in stages))}"
+        tasks = ready | f"{name}/Plan" >> beam.FlatMap(wave.plan) | f"{name}/Spread" >> beam.GroupByKey()
+        if any(isinstance(stage, Shuffle) for stage in stages):
+            tasks = (
+                tasks
+                | f"{name}/Scatter" >> beam.FlatMap(wave.scatter)
+                | f"{name}/Shuffle" >> beam.GroupByKey()
+            )
+        done = tasks | f"{name}/Run" >> beam.Map(wave.run) | f"{name}/Wait" >> beam.GroupByKey()
+        ready = done | f"{name}/Close" >> beam.Map(wave.close)

@@ -1,0 +1,77 @@
+"""Putting the manifest and the list of result files together from the stages' records."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from edgelift.data import schema, storage
+from edgelift.errors import EdgeliftError
+from edgelift.pipeline.stage import Stage, waves
+from edgelift.pipeline.work import Work
+
+NAMED_PROBLEMS = 20
+
+
+def collect(
+    work: Work, goals: Sequence[Stage], preface: dict[str, Any], with_effort: bool = True
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The manifest of finished stages, and where each file of their result is stored.
+
+    Effort (seconds, texts embedded, stages reused) describes this job, and differs between equal results.
+    """
+    manifest = copy.deepcopy(preface)
+    files: dict[str, str] = {}
+    parts: Counter[str] = Counter()
+    stages = [stage for wave in waves(goals) for stage in wave]
+    worked = set()
+    for stage in stages:
+        for record in work.records(stage.key):
+            for note in record["notes"]:
+                _merge(manifest, note)
+            if with_effort and record["job"] == work.job:
+                worked.add(stage.title)
+                for note in record["effort"]:
+                    _merge(manifest, note)
+            for name, file in record["published"]:
+                numbered = f"{name}part-{parts[name]:05}.parquet" if name.endswith("/") else name
+                parts[name] += 1
+                files[numbered] = work.path(file)
+    _tidy(manifest)
+    if with_effort:
+        titles = dict.fromkeys(stage.title for stage in stages)
+        manifest["seconds"] = {
+            title: round(manifest.get("seconds", {}).get(title, 0.0), 3) for title in titles
+        }
+        manifest["reused"] = [title for title in titles if title not in worked]
+        manifest["stages"] = {
+            stage.key: storage.checksum(work.stage_path(stage.key, "done.json")) for stage in stages
+        }
+    return manifest, files
+
+
+def _merge(into: dict[str, Any], note: dict[str, Any]) -> None:
+    for key, value in note.items():
+        if isinstance(value, dict):
+            _merge(into.setdefault(key, {}), value)
+        elif isinstance(value, int | float | list) and into.get(key) is not None:
+            into[key] = into[key] + value
+        else:
+            into[key] = value
+
+
+def _tidy(manifest: dict[str, Any]) -> None:
+    """Put the relations in their usual order, and check that every row read is accounted for."""
+    order = {name: place for place, name in enumerate(schema.BUILT_IN_RELATIONS)}
+    edges = manifest["edges"]
+    ordered = sorted(edges, key=lambda name: (order.get(name, order["kg"] - 0.5), name))
+    manifest["edges"] = {name: edges[name] for name in ordered if edges[name]}
+    manifest["problems"] = manifest.get("problems", [])[:NAMED_PROBLEMS]
+    manifest["caps"] = list(dict.fromkeys(manifest.get("caps", [])))
+    for kind, rows in manifest["rows"].items():
+        dropped = {reason: count for reason, count in rows["dropped"].items() if count}
+        manifest["rows"][kind] = {"read": rows["read"], "kept": rows["kept"], "dropped": dropped}
+        if rows["read"] != rows["kept"] + sum(dropped.values()):
+            raise EdgeliftError(
+                f"Rows of the {kind} went missing between stages ({rows}), so nothing is published."
+            )

@@ -1,0 +1,93 @@
+"""The order of the stages: which ones a run needs, and what each is given."""
+
+from edgelift.data.interactions import Rules
+from edgelift.pipeline.inputs import Inputs
+from edgelift.pipeline.settings import Settings
+from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stages.catalogue import Catalogue
+from edgelift.pipeline.stages.embed import Embed, Model
+from edgelift.pipeline.stages.knn import KnnEdges, KnnIndex
+from edgelift.pipeline.stages.labels import CANDIDATE_NEIGHBOURS, Sources, label_stages
+from edgelift.pipeline.stages.prepare import GivenRows, Prepare
+from edgelift.pipeline.stages.read import Read, Reads
+from edgelift.pipeline.stages.semantic import (
+    PAPER_BANDS,
+    PAPER_THRESHOLD,
+    Nearest,
+    Search,
+    SemanticEdges,
+    no_text,
+)
+from edgelift.pipeline.stages.texts import ChooseTexts, Texts
+from edgelift.pipeline.stages.vectors import GivenVectors, PooledVectors, Terms, TermVectors, Vectors
+
+
+def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None) -> list[Stage]:
+    """The stages that write the graph. Each brings along the stages that it needs."""
+    triples, links = _reads(inputs, "kg", "triples"), _reads(inputs, "links", "links")
+    prepared = _prepare(inputs, settings, (links or triples) if settings.linked_only else ())
+    catalogue = Catalogue(prepared, triples, links, settings.relations)
+    dense, lexical = _text_neighbours(inputs, settings, prepared, has_text, model)
+
+    goals: list[Stage] = [GivenRows(prepared)]
+    if settings.wants("semantic"):
+        goals += _semantic(settings, prepared, dense or lexical, model)
+    for node_type in ("item", "user"):
+        if settings.wants(f"{node_type}_knn"):
+            goals.append(KnnEdges(KnnIndex(prepared, node_type, settings.memory_bytes), settings.k))
+    return [*goals, catalogue, *label_stages(Sources(prepared, catalogue, dense, lexical), settings)]
+
+
+def _reads(
+    inputs: Inputs, role: str, kind: str, columns: dict | None = None, split: str | None = None
+) -> Reads:
+    return tuple(Read(kind, source, columns or {}, split) for source in inputs[role])
+
+
+def _prepare(inputs: Inputs, settings: Settings, linked: Reads) -> Prepare:
+    interactions = _reads(inputs, "interactions", "interactions", settings.columns)
+    for split in ("valid", "test"):
+        interactions += _reads(inputs, split, "interactions", settings.columns, split)
+    metadata = _reads(inputs, "items", "items", settings.item_columns)
+    rules = Rules(settings.split, settings.shares, settings.min_rating, settings.k_core, settings.seed)
+    return Prepare(interactions, metadata, linked, rules)
+
+
+def _text_neighbours(
+    inputs: Inputs, settings: Settings, prepared: Prepare, has_text: bool, model: Model | None
+) -> tuple[Nearest | None, Nearest | None]:
+    """Neighbours by dense vectors and by TF-IDF. Only those that a goal uses are computed."""
+
+    def nearest(vectors: Vectors, index: str, name: str) -> Nearest:
+        # At least what the labeller needs, so that changing k, or the relations, searches nothing again.
+        k = max(settings.k, CANDIDATE_NEIGHBOURS)
+        return Nearest(Search(vectors, k, index, settings.memory_bytes), settings.seed, name)
+
+    texts = Texts(ChooseTexts(prepared, settings.text))
+    vectors: Vectors | None = None
+    if inputs["vectors"]:
+        vectors = GivenVectors(prepared, _reads(inputs, "vectors", "vectors"))
+    elif model is not None and model.kind != "tfidf":
+        vectors = PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)
+    if vectors is None:
+        return None, nearest(
+            TermVectors(Terms(texts), only=True), settings.index, "search"
+        ) if has_text else None
+    lexical = nearest(TermVectors(Terms(texts), only=False), "auto", "lexical_search") if has_text else None
+    return nearest(vectors, settings.index, "search"), lexical
+
+
+def _semantic(
+    settings: Settings, prepared: Prepare, nearest: Nearest | None, model: Model | None
+) -> list[Stage]:
+    named = settings.relations is not None
+    if nearest is None:
+        if named:
+            raise no_text()
+        return []
+    # The paper's bands and threshold belong to its encoder; other encoders' cosines lie elsewhere.
+    as_published = settings.recipe == "paper" and model is not None and model.kind == "use"
+    threshold = PAPER_THRESHOLD if as_published and settings.threshold is None else settings.threshold
+    return [
+        SemanticEdges(prepared, nearest, settings.k, threshold, PAPER_BANDS if as_published else None, named)
+    ]

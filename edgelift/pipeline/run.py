@@ -1,0 +1,168 @@
+"""The main job, from checking its inputs to publishing its result."""
+
+import importlib.metadata
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from edgelift.compute import available_cores
+from edgelift.data import readers, schema, storage
+from edgelift.data.graph import WORK, Graph, load
+from edgelift.data.splits import Split
+from edgelift.data.storage import PathLike
+from edgelift.errors import EdgeliftError, require
+from edgelift.pipeline import folder
+from edgelift.pipeline.inputs import UPLOADS, Data, Inputs
+from edgelift.pipeline.manifest import collect
+from edgelift.pipeline.settings import (
+    INPUT_OPTIONS,
+    Labeller,
+    Recipe,
+    RunnerName,
+    Settings,
+    TextChoice,
+    read_config,
+)
+from edgelift.pipeline.stage import fingerprint
+from edgelift.pipeline.work import Work
+from edgelift.transforms import encoders
+
+
+def run(
+    interactions: Data,
+    out: PathLike,
+    *,
+    items: Data | None = None,
+    kg: Data | None = None,
+    links: Data | None = None,
+    vectors: Data | None = None,
+    valid: Data | None = None,
+    test: Data | None = None,
+    columns: Mapping[str, str | int] | str | None = None,
+    item_columns: Mapping[str, str | int | Sequence[str]] | str | None = None,
+    linked_only: bool | None = None,
+    split: Split | None = None,
+    shares: Sequence[float] | str | None = None,
+    min_rating: float | None = None,
+    k_core: int | None = None,
+    relations: Sequence[str] | str | None = None,
+    k: int | None = None,
+    recipe: Recipe | None = None,
+    encoder: PathLike | None = None,
+    text: TextChoice | None = None,
+    threshold: float | None = None,
+    index: str | None = None,
+    labeller: Labeller | None = None,
+    labels_per_user: int | None = None,
+    negatives_per_user: int | None = None,
+    hops: int | None = None,
+    seed: int | None = None,
+    report: bool | None = None,
+    memory_gb: float | None = None,
+    runner: RunnerName | None = None,
+    workers: int | None = None,
+    beam_options: Sequence[str] | None = None,
+    config: PathLike | None = None,
+    quiet: bool = False,
+) -> Graph:
+    """Build the augmented graph in the folder `out`, and return it.
+
+    Each input is a path, a pattern, a pandas, Polars or Arrow table, or a list of those. The other options
+    are those of `edgelift run` (docs/settings.md); one left as None comes from `config`, else its default.
+    Raises `EdgeliftError` on bad input, leaving an earlier result in `out` as it was.
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    options = (read_config(config) if config else {}) | given
+    settings = Settings.checked({name: options[name] for name in Settings.model_fields if name in options})
+    if not (out := os.fspath(out)):
+        raise EdgeliftError("--out is empty. Give it a folder.")
+    if settings.labeller == "kgpl":
+        require("torch", "train", "--labeller kgpl")
+    spec = encoders.resolve(settings.encoder) if settings.encoder else None
+    inputs = Inputs.find(
+        {role: options[role] for role in ("interactions", *INPUT_OPTIONS) if role in options}, settings
+    )
+
+    with folder.claim(out, "run"):
+        folder.result_files(out)
+        work = Work(
+            storage.join(out if storage.is_remote(out) else os.path.abspath(out), WORK), _threads(settings)
+        )
+        has_text = _has_text(inputs, settings)
+        if not has_text or inputs["vectors"] or not settings.uses_vectors:
+            spec = None
+        elif spec is None:
+            spec = encoders.resolve(settings.encoder_name)
+        preface = _preface(inputs, settings, spec)
+        if not _is_current(out, work, preface["fingerprint"]):
+            _build(out, work, inputs, settings, has_text, spec, preface, quiet)
+        return load(out)
+
+
+def _threads(settings: Settings) -> int:
+    return settings.workers or available_cores()
+
+
+def _has_text(inputs: Inputs, settings: Settings) -> bool:
+    """Whether items can have text, judged from headers alone, so that a run without any needs no model."""
+    if inputs["items"] and settings.text != "reviews":
+        return True
+    sources = inputs["interactions"] if settings.text != "metadata" else []
+    return any(readers.has_reviews(source.open(), settings.columns) for source in sources)
+
+
+def _preface(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | None) -> dict[str, Any]:
+    """What the manifest says before any stage has run."""
+    facts = {
+        "settings": settings.model_dump(mode="json"),
+        "inputs": inputs.describe(),
+        "encoder": spec and {"name": spec.name, "revision": spec.revision},
+    }
+    return {
+        "generator": "edgelift",
+        "version": importlib.metadata.version("edgelift"),
+        "format_version": schema.FORMAT_VERSION,
+        "fingerprint": fingerprint(facts),
+        **facts,
+    }
+
+
+def _is_current(out: str, work: Work, wanted: str) -> bool:
+    """Whether the folder already holds this very result, undamaged."""
+    manifest = folder.read_manifest(out) or {}
+    return (
+        manifest.get("fingerprint") == wanted
+        and folder.result_files(out) == sorted(manifest["files"])
+        and all(storage.checksum(storage.join(out, name)) == each for name, each in manifest["files"].items())
+        and all(work.finished_stage(key, seal) for key, seal in manifest["stages"].items())
+    )
+
+
+def _build(
+    out: str,
+    work: Work,
+    inputs: Inputs,
+    settings: Settings,
+    has_text: bool,
+    spec: encoders.EncoderSpec | None,
+    preface: dict[str, Any],
+    quiet: bool,
+) -> None:
+    # Beam and the compiled kernels take a second or two to import, which a run with nothing to do is spared.
+    from edgelift.pipeline import runners
+    from edgelift.pipeline.plan import plan
+    from edgelift.pipeline.stages.embed import Model
+    from edgelift.pipeline.stages.report import Report
+    from edgelift.transforms.semantic import check_index
+
+    check_index(settings.index)
+    elsewhere = settings.runner != "local"
+    model = spec and Model.placed(spec, work, elsewhere)
+    goals = plan(inputs.placed(work, elsewhere), settings, has_text, model)
+    if settings.report:
+        goals = [*goals, Report(goals, preface)]
+    runners.execute(goals, work, settings.runner, settings.workers, settings.beam_options, quiet)
+    manifest, files = collect(work, goals, preface)
+    folder.publish(out, files, manifest)
+    work.prune(manifest["stages"])
+    storage.delete(work.path(UPLOADS))

@@ -1,0 +1,155 @@
+"""Running stages on this machine, on Dask or on Dataflow."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from threadpoolctl import threadpool_limits
+
+from edgelift.errors import DryRun, EdgeliftError, require
+from edgelift.pipeline import dataflow, job
+from edgelift.pipeline.settings import RunnerName
+from edgelift.pipeline.stage import Stage, waves
+from edgelift.pipeline.watch import watching
+from edgelift.pipeline.work import Work
+
+#: Partitions for each Dask thread. More than one lets the scheduler even out the load.
+DASK_LANES_PER_THREAD = 2
+
+
+def execute(
+    goals: Iterable[Stage],
+    work: Work,
+    runner: RunnerName = "local",
+    workers: int | None = None,
+    beam_options: Sequence[str] = (),
+    quiet: bool = False,
+) -> None:
+    """Bring the goals and all that they need to a finished state, in one Beam job."""
+    grouped = waves(goals)
+    with ExitStack() as stack:
+        stack.enter_context(_quiet_beam())
+        stack.enter_context(threadpool_limits(1))
+        stack.callback(work.enter_wave, None)
+        pipeline, lanes = _PIPELINES[runner](stack, work, workers, list(beam_options))
+        job.build(pipeline, grouped, work, lanes)
+        stack.enter_context(watching(grouped, work, quiet))
+        try:
+            result = pipeline.run(test_runner_api=False)
+            _WAITS[runner](result, pipeline.options)
+        except BaseException as error:
+            work.stop()
+            if isinstance(error, EdgeliftError | DryRun) or not isinstance(error, Exception):
+                raise
+            raise EdgeliftError(_cause(error, runner)) from error
+    if not all(work.closed(stage) for stage in grouped[-1]):
+        raise EdgeliftError(
+            f"The {runner} job ended, but its results are not in {work.folder}. Workers must see the same "
+            "files as this machine: use a bucket or a shared disk."
+        )
+
+
+def _local(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
+    options = _options(flags, direct_num_workers=work.threads)
+    return beam.Pipeline(FnApiRunner(), options), 1
+
+
+def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
+    require("distributed", "dask", "--runner dask")
+    from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
+    from distributed import Client, LocalCluster
+
+    given = _options(flags).view_as(DaskOptions)
+    if not given.address and not given.scheduler_file:
+        cluster = LocalCluster(
+            n_workers=work.threads,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+        given.address = stack.enter_context(cluster).scheduler_address
+        flags = [*flags, f"--dask_client_address={given.address}"]
+    try:
+        with Client(
+            given.address, scheduler_file=given.scheduler_file, timeout=given.timeout or 30
+        ) as client:
+            threads = sum(client.nthreads().values())
+    except OSError as error:
+        raise EdgeliftError(
+            f"No Dask scheduler answers at {given.address}. Start it, or correct the address."
+        ) from error
+    lanes = DASK_LANES_PER_THREAD * max(threads, workers or 1)
+    partitions = [] if given.npartitions or given.partition_size else ["--dask_partition_size=1"]
+    return beam.Pipeline(DaskRunner(), _options([*flags, *partitions])), lanes
+
+
+def _dataflow(
+    stack: ExitStack, work: Work, workers: int | None, flags: list[str]
+) -> tuple[beam.Pipeline, int]:
+    return dataflow.pipeline(_options(flags), work, workers, stack), 1
+
+
+def _wait_for_dask(result: Any, options: PipelineOptions) -> None:
+    with result.client:
+        result.wait_until_finish()
+
+
+_PIPELINES = {"local": _local, "dask": _dask, "dataflow": _dataflow}
+_WAITS = {"local": lambda result, options: None, "dask": _wait_for_dask, "dataflow": dataflow.wait}
+
+
+def _options(flags: list[str], **defaults: Any) -> PipelineOptions:
+    """Parse the user's Beam options, refusing unknown ones and those that lose data."""
+    try:
+        parsed = PipelineOptions(flags).get_all_options()
+        unknown = set(PipelineOptions(flags).get_all_options(retain_unknown_options=True)) - set(parsed)
+    except SystemExit as error:
+        raise EdgeliftError(
+            f"Beam refused the options `{' '.join(flags)}`; see its message above."
+        ) from error
+    if unknown:
+        raise EdgeliftError(
+            f"Beam has no option --{min(unknown)}. edgelift's own options go before the `--`."
+        )
+    if parsed["direct_running_mode"] != "in_memory":
+        raise EdgeliftError(
+            f"--direct_running_mode={parsed['direct_running_mode']} is refused: multi_threading loses rows, and "
+            "multi_processing hangs when a worker dies. Use --workers N, or --runner dask."
+        )
+    if parsed["runner"] or parsed["streaming"]:
+        raise EdgeliftError(
+            "edgelift runs batch jobs on its own choice of Beam runner. Put --runner before the `--`."
+        )
+    # Type inference takes longer than a small run's work, and every element is a key with an opaque value.
+    return PipelineOptions(flags, pipeline_type_check=False, **defaults)
+
+
+def _cause(error: BaseException, runner: str) -> str:
+    """The one line that matters in a runner's exception."""
+    marked = re.search(f"{re.escape(job.CAUSE_START)}(.*?){re.escape(job.CAUSE_END)}", str(error), re.DOTALL)
+    if marked:
+        return marked[1]
+    last_line = (str(error).strip().splitlines() or [type(error).__name__])[-1]
+    return f"The {runner} job failed: {last_line}"
+
+
+@contextmanager
+def _quiet_beam() -> Iterator[None]:
+    """Beam logs a worker's failure at great length, and warns of in-memory threads that work well."""
+    loggers = [logging.getLogger(name) for name in ("apache_beam", "distributed")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logger.level if logger.isEnabledFor(logging.INFO) else logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,135 @@
+"""The settings of a run, checked before anything is read."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from edgelift.data import storage
+from edgelift.data.splits import DEFAULT_SHARES, Split
+from edgelift.errors import EdgeliftError
+
+RunnerName = Literal["local", "dask", "dataflow"]
+Recipe = Literal["default", "paper"]
+TextChoice = Literal["longest", "polar", "metadata", "reviews"]
+Labeller = Literal["default", "kgpl"]
+
+#: The options that name input files. A config file may hold them beside the settings.
+INPUT_OPTIONS = ("items", "kg", "links", "vectors", "valid", "test")
+MOST_NEIGHBOURS = 1000
+
+
+def _listed(value: Any) -> Any:
+    """`a,b,c` as a list."""
+    return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
+
+
+def parse_columns(value: Any) -> Any:
+    """`user=uid,item=2` as a mapping."""
+    if isinstance(value, Mapping):
+        return {
+            role: "+".join(name) if isinstance(name, list | tuple) else str(name)
+            for role, name in value.items()
+        }
+    if not isinstance(value, str):
+        return value
+    pairs = [word.partition("=") for word in _listed(value)]
+    columns = {role.strip(): name.strip() for role, _, name in pairs}
+    if len(columns) < len(pairs) or not all(role and sign for role, sign, _ in pairs):
+        raise ValueError("it should be ROLE=COLUMN pairs, each role once, such as user=uid,item=sku")
+    return columns
+
+
+InteractionRole = Literal["user", "item", "time", "position", "rating", "review", "split"]
+ItemRole = Literal["id", "title", "text", "attributes"]
+Count = Annotated[int, Field(ge=1, le=MOST_NEIGHBOURS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """docs/settings.md describes each."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    columns: Annotated[dict[InteractionRole, str], BeforeValidator(parse_columns)] = {}
+    item_columns: Annotated[dict[ItemRole, str], BeforeValidator(parse_columns)] = {}
+    linked_only: bool = False
+    split: Split | None = None
+    shares: Annotated[tuple[Share, Share, Share], BeforeValidator(_listed)] = DEFAULT_SHARES
+    min_rating: float | None = None
+    k_core: Annotated[int, Field(ge=1)] | None = None
+    relations: Annotated[tuple[str, ...] | None, BeforeValidator(_listed)] = None
+    k: Count = 10
+    recipe: Recipe = "default"
+    encoder: Annotated[str | None, BeforeValidator(lambda name: name and os.fspath(name))] = None
+    text: TextChoice = "longest"
+    threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
+    index: str = "auto"
+    labeller: Labeller = "default"
+    labels_per_user: Count | None = None
+    negatives_per_user: Count = 10
+    hops: Annotated[int, Field(ge=1, le=8)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    report: bool = True
+    memory_gb: Annotated[float, Field(gt=0)] = 4
+
+    # Where the job runs changes no result, so these stay out of the manifest and its fingerprint.
+    runner: RunnerName = Field("local", exclude=True)
+    workers: Annotated[int, Field(ge=1, le=4096)] | None = Field(None, exclude=True)
+    beam_options: tuple[str, ...] = Field((), exclude=True)
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if abs(sum(self.shares) - 1) > 1e-6:
+            raise EdgeliftError("--shares should add up to 1, as in 0.64,0.16,0.2 for train, valid and test.")
+        return self
+
+    def wants(self, relation: str, by_default: bool = True) -> bool:
+        return by_default if self.relations is None else relation in self.relations
+
+    @property
+    def uses_vectors(self) -> bool:
+        """Whether any wanted relation draws on text."""
+        blends = self.recipe == "default" and self.labeller == "default"
+        return self.wants("semantic") or (blends and self.wants("pseudo_label"))
+
+    @property
+    def encoder_name(self) -> str:
+        return self.encoder or ("use" if self.recipe == "paper" else "minilm")
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory_gb * 2**30)
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> Self:
+        """The settings, or one error about the first that is wrong."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            flag = "--" + str(fault["loc"][0]).replace("_", "-")
+            raise EdgeliftError(f"{flag} cannot take {fault['input']!r}: {reason}.") from None
+
+
+def read_config(path: storage.PathLike) -> dict[str, Any]:
+    """A TOML file's options, named as in Python or on the command line."""
+    path = os.fspath(path)
+    try:
+        table = tomllib.loads(storage.read_bytes(path).decode("utf-8-sig"))
+    except OSError as error:
+        raise EdgeliftError(f"Cannot read --config {path}: {error.strerror or error}.") from None
+    except (ValueError, RecursionError) as error:
+        raise EdgeliftError(f"{path} is not valid TOML: {error}.") from None
+    options = {key.replace("-", "_"): value for key, value in table.items()}
+    known = [*Settings.model_fields, *INPUT_OPTIONS]
+    for key in options:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            remedy = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(known)}."
+            raise EdgeliftError(f"{path} has an unknown setting `{key}`. {remedy}")
+    return options

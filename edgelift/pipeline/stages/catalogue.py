@@ -1,0 +1,150 @@
+"""The nodes, and the edges that metadata and the knowledge graph give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from edgelift.compute import blocks
+from edgelift.data import schema
+from edgelift.data.arrays import find_ids, group_starts, number_ids, sort_order
+from edgelift.errors import EdgeliftError
+from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stages.edges import EDGES_PER_FILE, Nodes, write_edges
+from edgelift.pipeline.stages.prepare import Prepare, check_join, required
+from edgelift.pipeline.stages.read import Reads, names
+from edgelift.pipeline.work import Output, Work
+from edgelift.transforms.knowledge import Knowledge, named_values
+
+
+@dataclass(frozen=True)
+class Catalogue(Stage):
+    """Joins metadata and triples to the items. `links` is empty where items have their entities' ids."""
+
+    title = "attributes and kg"
+    prepared: Prepare
+    triples: Reads
+    links: Reads
+    #: The relations to write, or None for the default ones.
+    relations: tuple[str, ...] | None
+
+    def run(self, work: Work, block: None, out: Output) -> None:
+        knowledge = Knowledge({"item": self.prepared.items(work).ids})
+        titles = self._add_metadata(work, knowledge, out) if self.prepared.metadata else None
+        if self.links:
+            self._count_links(work, knowledge, out)
+        if self.triples:
+            self._add_triples(work, knowledge, out)
+        self._check_named(knowledge)
+
+        adjacency = knowledge.adjacency()
+        out.sparse("adjacency", adjacency, keep_as="adjacency")
+        out.facts["edges"] = adjacency.nnz
+        self._store_triples(knowledge, out)
+
+        written = [name for name in knowledge.relations if self.relations is None or name in self.relations]
+        self._write_edges(knowledge, written, out)
+        types = [
+            "item",
+            *(name if name != "kg" else "entity" for name in written if name not in schema.LINK_RELATIONS),
+        ]
+        _write_nodes(out, "user", self.prepared.all_users(work).ids, None)
+        for node_type in types:
+            _write_nodes(out, node_type, knowledge.ids[node_type], titles if node_type == "item" else None)
+
+    def _add_metadata(self, work: Work, knowledge: Knowledge, out: Output) -> pa.ChunkedArray:
+        """Add attributes and links, merging the rows of a repeated id. Returns the items' titles."""
+        rows = required(work, self.prepared.metadata)
+        items = find_ids(rows["id"], knowledge.ids["item"])
+        read, rows, items = len(rows), rows.filter(items >= 0), items[items >= 0]
+        kept = len(np.unique(items))
+        dropped = {"outside_catalogue": read - len(rows), "merged_duplicate": len(rows) - kept}
+        out.note(rows={"items": {"kept": kept, "dropped": dropped}})
+
+        for name, (owners, values) in named_values(rows["attributes"], items).items():
+            knowledge.add_attribute(name, owners, values)
+        # Links summarise all behaviour, so beside held-out rows they are a leak that must be asked for.
+        default = () if work.fact(self.prepared, "held_out") else schema.LINK_RELATIONS
+        if wanted := set(default if self.relations is None else self.relations) & set(schema.LINK_RELATIONS):
+            for name, (owners, targets) in named_values(rows["links"], items).items():
+                if name in wanted:
+                    knowledge.add_links(name, owners, targets)
+
+        untitled = np.asarray(rows["title"].is_null()).astype(np.int8)
+        alphabetical = number_ids(rows["title"].fill_null(""))[1]
+        order = sort_order(items, untitled, -rows["length"].to_numpy(), rows["hash"].to_numpy(), alphabetical)
+        best = order[group_starts(items[order])]
+        chosen = np.full(len(knowledge.ids["item"]), -1)
+        chosen[items[best]] = best
+        return rows["title"].take(pa.array(chosen, mask=chosen < 0))
+
+    def _count_links(self, work: Work, knowledge: Knowledge, out: Output) -> None:
+        links = required(work, self.links)
+        check_join(
+            links["item"], self.links, knowledge.ids["item"], "Put the item first and the entity second"
+        )
+        inside = links.filter(pc.is_in(links["item"], knowledge.ids["item"]))
+        kept = len(inside.group_by(["item", "entity"]).aggregate([]))
+        dropped = {"outside_catalogue": len(links) - len(inside), "duplicate": len(inside) - kept}
+        out.note(rows={"links": {"kept": kept, "dropped": dropped}})
+
+    def _add_triples(self, work: Work, knowledge: Knowledge, out: Output) -> None:
+        items = knowledge.ids["item"]
+        triples = required(work, self.triples)
+        links = required(work, self.links) if self.links else pa.table({"item": items, "entity": items})
+        dropped = knowledge.add_triples(triples, links)
+        edges = knowledge.relations["kg"]
+        if not (np.minimum(edges.src, edges.dst) < len(items)).any():
+            how = f"that {names(self.links)} links an item to" if self.links else "with an item's id"
+            raise EdgeliftError(
+                f"No triple of {names(self.triples)} has an entity {how}. Check --links, and that the triples' "
+                "columns are head, relation, tail."
+            )
+        out.note(rows={"triples": {"kept": len(triples) - sum(dropped.values()), "dropped": dropped}})
+
+    def _check_named(self, knowledge: Knowledge) -> None:
+        computed = [name for name in schema.BUILT_IN_RELATIONS if name not in ("kg", *schema.LINK_RELATIONS)]
+        for name in self.relations or ():
+            if name not in computed and name not in knowledge.relations:
+                available = ", ".join([*computed, *knowledge.relations])
+                raise EdgeliftError(
+                    f"--relations names `{name}`, which the inputs do not have. They have {available}."
+                )
+
+    @staticmethod
+    def _store_triples(knowledge: Knowledge, out: Output) -> None:
+        """Every edge as (head, relation, tail), each of the KG's labels being a relation of its own."""
+        rows, first = [np.empty((0, 3), np.int32)], 0
+        for pairs in knowledge.relations.values():
+            rows.append(np.column_stack([pairs.src, pairs.labels + first, pairs.dst]))
+            first += int(pairs.labels.max(initial=0)) + 1
+        out.array("triples", np.vstack(rows))
+
+    @staticmethod
+    def _write_edges(knowledge: Knowledge, relations: list[str], out: Output) -> None:
+        types = pa.concat_arrays([pa.repeat(name, len(ids)) for name, ids in knowledge.ids.items()])
+        nodes = Nodes(types, pa.concat_arrays(knowledge.ids.values()))
+        for relation in relations:
+            pairs = knowledge.relations[relation]
+            for part in blocks(len(pairs.src), EDGES_PER_FILE):
+                src, dst, labels = (column[part.start : part.stop] for column in pairs)
+                label = {"label": knowledge.kg_labels.take(labels)} if relation == "kg" else {}
+                write_edges(out, relation, nodes.at(src), nodes.at(dst), 1, **label)
+
+    def adjacency(self, work: Work) -> sp.csr_array:
+        """Attributes, triples and the run's links as one symmetric 0/1 matrix, whose first nodes are the items."""
+        return work.shared((self.key, "adjacency"), lambda: work.sparse(self, "adjacency"))
+
+    def numbered_triples(self, work: Work) -> np.ndarray:
+        """The same edges, one way, as rows of head, relation and tail."""
+        return work.array(self, "triples")
+
+
+def _write_nodes(out: Output, node_type: str, ids: pa.Array, titles: pa.ChunkedArray | None) -> None:
+    if len(ids):
+        titles = pa.nulls(len(ids), pa.string()) if titles is None else titles
+        columns = [pa.repeat(node_type, len(ids)), ids, np.arange(len(ids)), titles]
+        out.publish_table("nodes", pa.table(columns, schema=schema.NODES))
+        out.note(nodes={node_type: len(ids)})

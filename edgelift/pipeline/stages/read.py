@@ -1,0 +1,110 @@
+"""Reading one input file into parts that later stages take up."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from edgelift.data import readers, schema
+from edgelift.data.interactions import without_text
+from edgelift.pipeline.inputs import Source
+from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.work import Output, Work
+
+#: Where the texts are, for the kinds that have some. They are stored apart, so that no stage has to hold all.
+TEXT_COLUMNS = {"interactions": "review", "items": "text"}
+#: The manifest names this many dropped rows of a file; `dropped/` names them all.
+NAMED_IN_MANIFEST = 5
+
+
+@dataclass(frozen=True)
+class Read(Stage):
+    """One file of one `kind`. Each file is a stage, so a new day's shard leaves the others cached."""
+
+    title = "read"
+    kind: str
+    source: Source
+    columns: dict[Any, str]
+    #: The split of all rows, for the files of `--valid` and `--test`.
+    split: str | None = None
+
+    def run(self, work: Work, block: None, out: Output) -> None:
+        sizes: list[int] = []
+        dropped: Counter[str] = Counter()
+        problems: list[str] = []
+        for rows in self._batches():
+            dropped.update(rows.dropped)
+            problems += rows.problems
+            if rows.counts:
+                out.note(noticed={self.kind: rows.counts})
+            if len(rows.table):
+                self._store(rows.table, len(sizes), out)
+                sizes.append(len(rows.table))
+        self.source.check_unchanged()
+        out.facts["sizes"] = sizes
+        out.note(rows={self.kind: {"read": sum(sizes) + dropped.total(), "dropped": dict(dropped)}})
+        if problems:
+            out.note(problems=problems[:NAMED_IN_MANIFEST])
+            out.publish_table(
+                "dropped", pa.table({"input": [self.kind] * len(problems), "problem": problems})
+            )
+
+    def _batches(self) -> Iterator[readers.Rows]:
+        reader = getattr(readers, f"read_{self.kind}")
+        return (
+            reader(self.source.open(), self.columns)
+            if self.kind in TEXT_COLUMNS
+            else reader(self.source.open())
+        )
+
+    def _store(self, table: pa.Table, part: int, out: Output) -> None:
+        if self.split:
+            splits = pa.repeat(pa.scalar(schema.SPLITS.index(self.split), pa.int8()), len(table))
+            table = table.set_column(table.schema.get_field_index("split"), "split", splits)
+        if column := TEXT_COLUMNS.get(self.kind):
+            out.table(f"texts{part}", pa.table({"text": table[column]}))
+            table = without_text(table, column)
+        out.table(f"rows{part}", table)
+
+
+Reads = tuple[Read, ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One stored batch. `rows` numbers its rows among all that a group of `Read` stages yielded."""
+
+    stage: Read
+    number: int
+    rows: range
+
+    def table(self, work: Work) -> pa.Table:
+        return work.table(self.stage, f"rows{self.number}")
+
+    def texts(self, work: Work) -> pa.ChunkedArray:
+        return work.table(self.stage, f"texts{self.number}")["text"]
+
+
+def parts(work: Work, reads: Reads) -> list[Part]:
+    found, start = [], 0
+    for stage in reads:
+        for number, size in enumerate(work.fact(stage, "sizes")):
+            found.append(Part(stage, number, range(start, start + size)))
+            start += size
+    return found
+
+
+def gather(work: Work, reads: Reads, columns: list[str] | None = None) -> pa.Table | None:
+    """All rows, without their texts; None if there are none."""
+    tables = [
+        part.table(work).select(columns) if columns else part.table(work) for part in parts(work, reads)
+    ]
+    return pa.concat_tables(tables) if tables else None
+
+
+def names(reads: Reads) -> str:
+    """The files, for an error message."""
+    first = reads[0].source.name or f"the table of {reads[0].kind}"
+    return first if len(reads) == 1 else f"{first} and {len(reads) - 1} more"

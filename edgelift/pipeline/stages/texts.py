@@ -1,0 +1,132 @@
+"""Choosing each item's texts by their lengths, then bringing only those together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgelift.data import markup
+from edgelift.data.arrays import find_ids, group_starts, hash_texts, sort_order
+from edgelift.data.splits import TRAIN
+from edgelift.errors import EdgeliftError
+from edgelift.pipeline.settings import TextChoice
+from edgelift.pipeline.stage import Shuffle, Stage
+from edgelift.pipeline.stages.prepare import Prepare, required
+from edgelift.pipeline.stages.read import Part, parts
+from edgelift.pipeline.work import Output, Work
+from edgelift.transforms import texts
+
+TEXTS_PER_BLOCK = 32_768
+#: The rank of an item's metadata. Its reviews follow from 0.
+METADATA = -1
+
+
+@dataclass(frozen=True)
+class ChooseTexts(Stage):
+    """Picks, for each item, a metadata row and training reviews. It sees lengths and hashes, never a text."""
+
+    title = "choose texts"
+    prepared: Prepare
+    choice: TextChoice
+
+    def run(self, work: Work, block: None, out: Output) -> None:
+        nothing = np.empty((3, 0), np.int64)
+        chosen = {
+            "items": self._metadata(work) if self.choice != "reviews" and self.prepared.metadata else nothing,
+            "interactions": self._reviews(work) if self.choice != "metadata" else nothing,
+        }
+        for kind, columns in chosen.items():
+            out.array(kind, columns[:, np.argsort(columns[0])])
+        item_count = work.fact(self.prepared, "items")
+        counts = np.bincount(
+            np.concatenate([columns[1] for columns in chosen.values()]), minlength=item_count
+        )
+        firsts = np.flatnonzero(group_starts((np.cumsum(counts) - counts) // TEXTS_PER_BLOCK))
+        out.facts.update(count=int(counts.sum()), bounds=[*firsts.tolist(), item_count])
+
+    def _metadata(self, work: Work) -> np.ndarray:
+        """Rows of input row, item and rank. Of a repeated id's rows, the one with most text is taken."""
+        rows = required(work, self.prepared.metadata, ["id", "length", "hash"])
+        items, lengths = find_ids(rows["id"], self.prepared.items(work).ids), rows["length"].to_numpy()
+        usable = np.flatnonzero((items >= 0) & (lengths > 0))
+        best = usable[
+            texts.best_per_item(items[usable], [-lengths[usable], rows["hash"].to_numpy()[usable]], 1)[0]
+        ]
+        return np.vstack([best, items[best], np.full(len(best), METADATA)])
+
+    def _reviews(self, work: Work) -> np.ndarray:
+        rows = self.prepared.rows(work).select(["row", "item", "rating", "split", "length", "hash"])
+        rows = rows.filter(pc.and_(pc.equal(rows["split"], TRAIN), pc.greater(rows["length"], 0)))
+        keys = [-rows["length"].to_numpy(), rows["hash"].to_numpy()]
+        if self.choice == "polar" and len(rows):
+            if rows["rating"].null_count == len(rows):
+                raise EdgeliftError(
+                    "`--text polar` needs ratings. Name their column with --columns rating=NAME."
+                )
+            keys.insert(0, -texts.polarity(rows["rating"].to_numpy()))
+        items = rows["item"].to_numpy()
+        best, ranks = texts.best_per_item(items, keys, texts.REVIEWS_PER_ITEM)
+        return np.vstack([rows["row"].to_numpy()[best], items[best], ranks])
+
+
+@dataclass(frozen=True)
+class Texts(Shuffle):
+    """The chosen texts, cleaned and grouped in blocks of items: `item`, `weight`, `hash` and `text`."""
+
+    title = "gather texts"
+    chosen: ChooseTexts
+
+    def blocks(self, work: Work) -> Sequence[range]:
+        return [range(*bounds) for bounds in pairwise(work.fact(self.chosen, "bounds"))]
+
+    def sources(self, work: Work) -> Sequence[int]:
+        return range(len(self._parts(work)))
+
+    def _parts(self, work: Work) -> list[Part]:
+        prepared = self.chosen.prepared
+        return work.shared(
+            self.key, lambda: parts(work, prepared.metadata) + parts(work, prepared.interactions)
+        )
+
+    def scatter(self, work: Work, source: int) -> Iterator[tuple[int, pa.Table]]:
+        part = self._parts(work)[source]
+        chosen = work.shared((self.key, part.stage.kind), lambda: work.array(self.chosen, part.stage.kind))
+        rows, items, ranks = chosen[:, slice(*np.searchsorted(chosen[0], [part.rows.start, part.rows.stop]))]
+        if len(rows):
+            found = part.texts(work).take(rows - part.rows.start)
+            # Metadata was cleaned as it was read; reviews are cleaned only once they are chosen.
+            found = markup.clean(found.combine_chunks()) if part.stage.kind == "interactions" else found
+            table = pa.table({"item": items.astype(np.int32), "rank": ranks.astype(np.int8), "text": found})
+            yield from by_block(table, np.searchsorted(work.fact(self.chosen, "bounds"), items, "right") - 1)
+
+    def row_count(self, work: Work) -> int:
+        return work.fact(self.chosen, "count")
+
+    def run(self, work: Work, block: range, out: Output) -> None:
+        empty = pa.schema({"item": pa.int32(), "rank": pa.int8(), "text": pa.string()}).empty_table()
+        rows = pa.concat_tables([empty, *out.received]).drop_null()
+        rows = rows.take(sort_order(rows["item"].to_numpy(), rows["rank"].to_numpy()))
+        weights = texts.pooling_weights(rows["item"].to_numpy())
+        columns = {
+            "item": rows["item"],
+            "weight": weights,
+            "hash": hash_texts(rows["text"]),
+            "text": rows["text"],
+        }
+        out.table("texts", pa.table(columns))
+        out.facts["count"] = len(rows)
+        out.note(texts={"chosen": len(rows)})
+
+    def count(self, work: Work) -> int:
+        return sum(facts["count"] for facts in work.facts(self))
+
+
+def by_block(table: pa.Table, blocks: np.ndarray) -> Iterator[tuple[int, pa.Table]]:
+    """Deal a table's rows out to the blocks that `blocks` names."""
+    order = np.argsort(blocks, kind="stable")
+    table, blocks = table.take(order), blocks[order]
+    for start, stop in pairwise([*np.flatnonzero(group_starts(blocks)), len(blocks)]):
+        yield int(blocks[start]), table.slice(start, stop - start)
