@@ -13,11 +13,10 @@ Taking out the centre keeps the bound tight for encoders whose vectors all point
 import functools
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from edgelift.transforms.onnx_session import open_session
-from edgelift.transforms.semantic.cosine import directions, dot
+from edgelift.transforms.semantic.cosine import directions, dot, summing_kernel
 
 # x86 processors without VNNI add two byte products in 16 bits, and 2 × 180 × 90 still fits.
 LEVELS = 90
@@ -40,19 +39,18 @@ PRODUCT_MODEL = bytes.fromhex(
 class Coded(NamedTuple):
     """Some usable rows of an array of vectors."""
 
-    rows: np.ndarray  # int32, ascending
-    codes: np.ndarray  # uint8, rows × dimensions, with LEVELS standing for zero
+    rows: np.ndarray  # int32
+    codes: np.ndarray  # uint8, rows × dimensions, with LEVELS standing for zero; but see `transposed`
     steps: np.ndarray  # float32
     offsets: np.ndarray  # float32
     inverse_lengths: np.ndarray  # float64
-    listable: np.ndarray  # bool: false for a vector that k + 1 earlier twins keep out of every list
 
-    def take(self, places: np.ndarray | slice) -> "Coded":
+    def take(self, places: np.ndarray) -> "Coded":
         return Coded(*(field[places] for field in self))
 
-    def columns(self) -> np.ndarray:
-        """The codes as the right side of `products`: int8, dimensions × rows."""
-        return np.subtract(self.codes.T, np.uint8(LEVELS), order="C").view(np.int8)
+    def transposed(self) -> "Coded":
+        """With codes for the right side of `products`: int8, dimensions × rows."""
+        return self._replace(codes=np.subtract(self.codes.T, np.uint8(LEVELS), order="C").view(np.int8))
 
 
 def centre_of(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -61,18 +59,17 @@ def centre_of(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return sample.sum(axis=0) / np.float32(max(len(sample), 1))
 
 
-def encode(vectors: np.ndarray, rows: np.ndarray, centre: np.ndarray, k: int, caution: float = 1.0) -> Coded:
-    """Code usable rows, for lists of `k`. `caution` is the share of the worst-case error that offsets allow for."""
+def encode(vectors: np.ndarray, rows: np.ndarray, centre: np.ndarray, caution: float = 1.0) -> Coded:
+    """Code usable rows. `caution` is the share of the worst rounding error that the offsets allow for."""
     count = len(rows)
-    codes, steps, offsets = np.empty((count, len(centre)), np.uint8), *np.empty((2, count), np.float32)
-    inverse_lengths, hashes = np.empty(count), np.empty(count, np.uint64)
-    multipliers = np.random.default_rng(0).integers(2**64, size=len(centre), dtype=np.uint64)
-    _encode(vectors, rows, centre, caution, multipliers, codes, steps, offsets, inverse_lengths, hashes)
-    return Coded(rows, codes, steps, offsets, inverse_lengths, _earlier_equals(hashes) <= k)
+    steps, offsets = np.empty((2, count), np.float32)
+    coded = Coded(rows, np.empty((count, len(centre)), np.uint8), steps, offsets, np.empty(count))
+    _encode(vectors, centre, caution, coded)
+    return coded
 
 
 def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """code·code' for all pairs of some `Coded.codes` and `Coded.columns()`, as int32."""
+    """code·code' for all pairs of some codes and some transposed ones, as int32."""
     return _session().run(None, {"a": left, "b": right, "z": np.array(LEVELS, np.uint8)})[0]
 
 
@@ -81,34 +78,15 @@ def _session() -> Any:
     return open_session(PRODUCT_MODEL)
 
 
-def _earlier_equals(values: np.ndarray) -> np.ndarray:
-    """For each value, how many equal ones come before it."""
-    order = np.argsort(values, kind="stable")
-    counts = np.empty(len(values), np.int64)
-    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
-    return counts
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def _encode(
-    vectors: np.ndarray,
-    rows: np.ndarray,
-    centre: np.ndarray,
-    caution: float,
-    multipliers: np.ndarray,
-    codes: np.ndarray,
-    steps: np.ndarray,
-    offsets: np.ndarray,
-    inverse_lengths: np.ndarray,
-    hashes: np.ndarray,
-) -> None:
+@summing_kernel
+def _encode(vectors: np.ndarray, centre: np.ndarray, caution: float, coded: Coded) -> None:
+    rows, codes, steps, offsets, inverse_lengths = coded
     for place in range(len(rows)):
         row = np.int64(rows[place])
         inverse_length = 1 / np.sqrt(dot(vectors, row, row))
-        largest, digest = 1e-20, np.uint64(0)
+        largest = 1e-20
         for axis in range(len(centre)):
             largest = max(largest, abs(vectors[row, axis] * inverse_length - centre[axis]))
-            digest += np.float32(vectors[row, axis]).view(np.uint32) * multipliers[axis]
         step, per_step = largest / LEVELS, LEVELS / largest
         shift = error = length = 0.0
         for axis in range(len(centre)):
@@ -120,4 +98,4 @@ def _encode(
             length += residual * residual
         reach = np.sqrt(length) + np.sqrt(error)
         offsets[place] = shift + caution * (error / ERROR_RATIO + ERROR_RATIO * reach * reach) / 2 + ROUNDING
-        steps[place], inverse_lengths[place], hashes[place] = step, inverse_length, digest
+        steps[place], inverse_lengths[place] = step, inverse_length

@@ -6,12 +6,16 @@ in any block, on any thread and from either end, and equal vectors tie exactly.
 
 import numba
 import numpy as np
+import xxhash
 
 from edgelift.compute import kernel
 from edgelift.transforms.neighbours import insert
 
+# A kernel that may reorder its sums, so that they run in vector lanes.
+summing_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # Lets the sum use vector lanes.
+
+@summing_kernel
 def dot(vectors: np.ndarray, first: int, second: int) -> float:
     total = 0.0
     for place in range(vectors.shape[1]):
@@ -38,7 +42,7 @@ def rank_proposals(
                 score = cosine(
                     vectors, row, other, inverse_length * (1 / np.sqrt(dot(vectors, other, other)))
                 )
-                insert(indices[place], scores[place], other, score)
+                insert(indices[place], scores[place], np.int32(other), score)
 
 
 def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
@@ -46,6 +50,14 @@ def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
     block = vectors[rows.start : rows.stop]
     largest = np.maximum(block.max(axis=1, initial=0), -block.min(axis=1, initial=0))
     return (rows.start + np.flatnonzero((largest > 0) & (largest < np.inf))).astype(np.int32)
+
+
+def without_surplus_twins(vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
+    """Of each group of equal rows, keep the first k + 1. The others lose every tie, so enter no list."""
+    hashes = np.fromiter((xxhash.xxh3_64_intdigest(vectors[row].data) for row in rows.tolist()), np.uint64)
+    order = np.argsort(hashes, kind="stable")
+    earlier_twins = np.arange(len(rows)) - np.searchsorted(hashes[order], hashes[order])
+    return rows[np.sort(order[earlier_twins <= k])]
 
 
 def directions(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,34 +1,26 @@
-"""Exact search: every pair is looked at once, for both of its rows."""
+"""Exact search: every query meets every row of the shard."""
 
 import numpy as np
 
 from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.semantic.codes import centre_of, encode
-from edgelift.transforms.semantic.cosine import usable
-from edgelift.transforms.semantic.scan import NO_PLACES, scan, tiles
+from edgelift.transforms.semantic.cosine import usable, without_surplus_twins
+from edgelift.transforms.semantic.scan import TILE_WIDTH, scan
 
 
 class ExactIndex:
     def __init__(self, vectors: np.ndarray, shard: range, k: int) -> None:
-        self._vectors, self._shard, self._k = vectors, shard, k
-        rows = usable(vectors, shard)
+        self._vectors, self._k = vectors, k
+        rows = without_surplus_twins(vectors, usable(vectors, shard), k)
         self._centre = centre_of(vectors, rows)
-        self._members = encode(vectors, rows, self._centre, k)
+        # Catalogues come sorted. Parts that each span the whole of one soon give every list a high floor.
+        count = -(-len(rows) // TILE_WIDTH)
+        self._parts = [
+            encode(vectors, rows[start::count].copy(), self._centre).transposed() for start in range(count)
+        ]
 
-    def search(self, block: range) -> tuple[np.ndarray, Neighbours]:
-        """Compare the shard with itself, or with an earlier block. The lists of both are returned."""
-        members, itself = self._members, block == self._shard
-        queries = (
-            members if itself else encode(self._vectors, usable(self._vectors, block), self._centre, self._k)
-        )
-        rows = members.rows if itself else np.concatenate([queries.rows, members.rows])
-        found = Neighbours.empty(len(rows), self._k)
-        query_places, member_places = np.searchsorted(rows, queries.rows), np.searchsorted(rows, members.rows)
-        for across in tiles(len(members.rows)):
-            part = members.take(across)
-            columns = part.columns()
-            for down in tiles(across.stop if itself else len(queries.rows)):
-                # A tile on the diagonal already holds each pair both ways round.
-                back = NO_PLACES if itself and down == across else member_places[across]
-                scan(self._vectors, queries.take(down), part, columns, found, query_places[down], back)
-        return rows, found
+    def neighbours(self, rows: np.ndarray) -> Neighbours:
+        queries, found = encode(self._vectors, rows, self._centre), Neighbours.empty(len(rows), self._k)
+        for part in self._parts:
+            scan(self._vectors, queries, np.arange(len(rows)), part, found)
+        return found

@@ -9,10 +9,9 @@ import numpy as np
 from edgelift.compute import blocks
 from edgelift.errors import EdgeliftError
 from edgelift.transforms.neighbours import Neighbours
-from edgelift.transforms.semantic.codes import centre_of, encode
-from edgelift.transforms.semantic.cosine import directions, rank_proposals, usable
+from edgelift.transforms.semantic.cosine import directions, rank_proposals, usable, without_surplus_twins
+from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.semantic.recall import RECALL_AT, TUNING_TARGET, recall, sample_of
-from edgelift.transforms.semantic.scan import scan_all
 
 TRAINING_ROWS = 131_072
 ROWS_AT_ONCE = 4096
@@ -31,16 +30,12 @@ class FactoryIndex:
     def __init__(self, vectors: np.ndarray, shard: range, k: int, name: str) -> None:
         faiss.omp_set_num_threads(1)
         self._vectors, self._k = vectors, k
-        rows = usable(vectors, shard)
-        centre = centre_of(vectors, rows)
-        members = encode(vectors, rows, centre, k)
-        self._rows = rows[members.listable]
+        self._rows = without_surplus_twins(vectors, usable(vectors, shard), k)
         self._index = new_index(name, vectors.shape[1])
-        if not len(rows):
+        if not len(self._rows):
             return
         sample = sample_of(usable(vectors, range(len(vectors))))
-        truth = Neighbours.empty(len(sample), min(k, RECALL_AT))
-        scan_all(vectors, encode(vectors, sample, centre, k), members, truth)
+        truth = ExactIndex(vectors, shard, min(k, RECALL_AT)).neighbours(sample)
         try:
             if not self._index.is_trained:
                 self._index.train(directions(vectors, sample_of(self._rows, size=TRAINING_ROWS)))
@@ -50,12 +45,8 @@ class FactoryIndex:
         except RuntimeError as error:
             raise _refusal(name, error) from error
 
-    def search(self, block: range) -> tuple[np.ndarray, Neighbours]:
+    def neighbours(self, rows: np.ndarray) -> Neighbours:
         faiss.omp_set_num_threads(1)
-        rows = usable(self._vectors, block)
-        return rows, self._neighbours(rows)
-
-    def _neighbours(self, rows: np.ndarray) -> Neighbours:
         found = Neighbours.empty(len(rows), self._k)
         for block in blocks(len(rows) if len(self._rows) else 0, ROWS_AT_ONCE):
             part = slice(block.start, block.stop)
@@ -71,7 +62,7 @@ class FactoryIndex:
 
         def measure(efforts: dict[str, int]) -> float:
             self._apply(efforts)
-            return recall(self._neighbours(sample), truth)
+            return recall(self.neighbours(sample), truth)
 
         efforts = {name: least for name, (least, _) in EFFORTS.items() if self._accepts(name, least)}
         reached = measure(efforts)

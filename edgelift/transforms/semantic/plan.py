@@ -6,9 +6,8 @@ from typing import NamedTuple
 from edgelift.compute import blocks
 from edgelift.errors import EdgeliftError
 
-EXACT_WORK = 80_000**2 * 384  # Rows² × dimensions up to which comparing all pairs takes seconds.
+EXACT_WORK = 50_000**2 * 384  # Rows² × dimensions up to which comparing all pairs takes seconds.
 SMALLEST_BLOCK = 2048
-LARGEST_EXACT_BLOCK = 16_384
 LARGEST_BLOCK = 131_072
 BLOCKS_WANTED = 8
 SPARSE_BYTES_PER_ROW = 64 * 24  # 64 terms, by row, by term and once more while they are rearranged.
@@ -25,7 +24,7 @@ class Task(NamedTuple):
 @dataclass(frozen=True)
 class SearchPlan:
     count: int
-    index: str  # exact, clustered, postings, or a FAISS factory string
+    index: str  # exact, clustered, postings, all-postings, or a FAISS factory string
     shard_size: int  # rows in one index
     block_size: int  # queries in one task
 
@@ -33,11 +32,11 @@ class SearchPlan:
         return range(number * self.shard_size, min((number + 1) * self.shard_size, self.count))
 
     def tasks(self) -> list[Task]:
-        """By shard. An exact task serves both rows of each pair, so only one triangle of them is needed."""
+        """Every block of queries against every shard, by shard."""
         return [
             Task(number, block.start, block.stop)
-            for number, shard in enumerate(blocks(self.count, self.shard_size))
-            for block in blocks(shard.stop if self.index == "exact" else self.count, self.block_size)
+            for number in range(-(-self.count // self.shard_size))
+            for block in blocks(self.count, self.block_size)
         ]
 
 
@@ -54,14 +53,9 @@ def plan_search(
     else:
         if index == "auto":
             index = "exact" if count**2 * max(dimension, 128) <= EXACT_WORK else "clustered"
-        # Floats and two copies in bytes; FAISS keeps floats of its own, and perhaps a graph.
-        row_bytes = 6 * dimension + 64 if index in ("exact", "clustered") else 9 * dimension + 320
+        # Floats and a copy in bytes; FAISS keeps floats of its own, and perhaps a graph.
+        row_bytes = 5 * dimension + 64 if index in ("exact", "clustered") else 9 * dimension + 320
     rows_in_memory = max(memory_bytes // row_bytes, SMALLEST_BLOCK)
-    if index == "exact":
-        size = _even_size(
-            count, max(min(-(-count // 2), LARGEST_EXACT_BLOCK, rows_in_memory // 2), SMALLEST_BLOCK)
-        )
-        return SearchPlan(count, index, size, size)
     block_size = max(min(-(-count // BLOCKS_WANTED), LARGEST_BLOCK), SMALLEST_BLOCK)
     return SearchPlan(count, index, _even_size(count, rows_in_memory), _even_size(count, block_size))
 

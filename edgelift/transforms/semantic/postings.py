@@ -62,10 +62,6 @@ class PostingsIndex:
             self._sort_heaviest_first(np.flatnonzero(lengths > SHORT_LIST))
             self._tune()
 
-    def search(self, block: range) -> tuple[np.ndarray, Neighbours]:
-        rows = np.arange(block.start, block.stop, dtype=np.int32)
-        return rows, self.neighbours(rows)
-
     def neighbours(self, rows: np.ndarray) -> Neighbours:
         queries = unit_rows(self._vectors[rows])
         found = Neighbours.empty(len(rows), self._k)
@@ -173,7 +169,7 @@ def _search(
                 insert(
                     indices[query],
                     scores[query],
-                    np.int64(row),
+                    np.int32(row),
                     max(np.float32(-1), min(score, np.float32(1))),
                 )
                 floor = scores[query, -1]

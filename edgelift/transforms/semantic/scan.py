@@ -1,4 +1,6 @@
-"""Comparing two sets of coded vectors, a tile at a time. Only pairs whose bound could enter a list are scored."""
+"""Comparing coded vectors a tile at a time. Only a pair whose bound could enter a list is scored."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,54 +9,35 @@ from edgelift.transforms.neighbours import Neighbours, insert
 from edgelift.transforms.semantic.codes import Coded, products
 from edgelift.transforms.semantic.cosine import cosine
 
-TILE = 512
-NO_PLACES = np.empty(0, np.int64)
+TILE_HEIGHT, TILE_WIDTH = 256, 2048
 
 
 def tiles(count: int) -> list[slice]:
-    return [slice(block.start, block.stop) for block in blocks(count, TILE)]
+    return [slice(block.start, block.stop) for block in blocks(count, TILE_HEIGHT)]
 
 
 def scan(
-    vectors: np.ndarray,
-    queries: Coded,
-    candidates: Coded,
-    columns: np.ndarray,
-    found: Neighbours,
-    query_places: np.ndarray,
-    candidate_places: np.ndarray = NO_PLACES,
+    vectors: np.ndarray, queries: Coded, places: np.ndarray, candidates: Coded, found: Neighbours
 ) -> None:
-    """Offer `candidates`, whose `columns()` are given, to the queries' lists, which are at `query_places` in `found`.
-
-    With `candidate_places`, the queries are offered to the candidates' lists too.
-    """
-    width = len(candidates.rows)
-    floors = np.full(width, np.inf, np.float32)
-    floors[: len(candidate_places)] = found.scores[candidate_places, -1]
-    flags = np.zeros(-(-width // 8), np.uint64)
-    tile = products(queries.codes, columns)
-    _scan(
-        vectors,
-        tile,
-        queries,
-        candidates,
-        *found,
-        query_places,
-        candidate_places,
-        floors,
-        flags.view(np.bool_),
-        flags,
-    )
+    """Offer `candidates`, transposed, to the queries at `places`. `found` has a row for each query."""
+    width, k = len(candidates.rows), found.scores.shape[1]
+    bounds, peaks = np.empty(width, np.float32), np.empty(min(-(-k // 8) * 16, width), np.float32)
+    words, hits = np.zeros(-(-width // 8), np.uint64), np.empty(width + 8, np.uint32)
+    scratch = Scratch(bounds, peaks, words.view(np.bool_), words, hits, np.empty_like(bounds))
+    for tile in tiles(len(places) if width else 0):
+        block = products(queries.codes[places[tile]], candidates.codes)
+        _scan(vectors, block, queries, places[tile], candidates, found, scratch)
 
 
-def scan_all(vectors: np.ndarray, queries: Coded, candidates: Coded, found: Neighbours) -> None:
-    """Offer every candidate to every query. `found` has a row for each query."""
-    places = np.arange(len(queries.rows))
-    for across in tiles(len(candidates.rows)):
-        part = candidates.take(across)
-        columns = part.columns()
-        for down in tiles(len(places)):
-            scan(vectors, queries.take(down), part, columns, found, places[down])
+class Scratch(NamedTuple):
+    """Room for the work on one row of a tile."""
+
+    bounds: np.ndarray
+    peaks: np.ndarray
+    flags: np.ndarray
+    flag_words: np.ndarray  # `flags` again, eight at a time
+    hits: np.ndarray
+    cosines: np.ndarray
 
 
 @kernel
@@ -62,42 +45,60 @@ def _scan(
     vectors: np.ndarray,
     tile: np.ndarray,
     queries: Coded,
+    places: np.ndarray,
     candidates: Coded,
-    indices: np.ndarray,
-    scores: np.ndarray,
-    query_places: np.ndarray,
-    candidate_places: np.ndarray,
-    floors: np.ndarray,
-    flags: np.ndarray,
-    flag_words: np.ndarray,
+    found: Neighbours,
+    scratch: Scratch,
 ) -> None:
-    """`floors` are the scores that enter the candidates' lists. `flag_words` views `flags` eight at a time."""
-    steps, offsets, last = candidates.steps, candidates.offsets, scores.shape[1] - 1
-    for down in range(len(tile)):
-        row, place = np.int64(queries.rows[down]), query_places[down]
-        step, offset, floor = queries.steps[down], queries.offsets[down], scores[place, last]
-        for across in range(len(steps)):  # Has no branch, so it runs in vector lanes.
-            bound = np.float32(tile[down, across]) * steps[across] * step + offsets[across] + offset
-            flags[across] = (bound >= floor) | (bound >= floors[across])
-        for word in range(len(flag_words)):
-            if not flag_words[word]:
-                continue
+    """A list that is not yet full takes its most promising candidates first, which raises its floor."""
+    rows, _, steps, offsets, inverse_lengths = candidates
+    bounds, peaks, flags, flag_words, hits, cosines = scratch
+    for down in range(len(places)):
+        place = places[down]
+        row, step, offset = np.int64(queries.rows[place]), queries.steps[place], queries.offsets[place]
+        indices, scores = found.indices[place], found.scores[place]
+        for across in range(len(bounds)):
+            bounds[across] = np.float32(tile[down, across]) * steps[across] * step + offsets[across] + offset
+        low, high = scores[-1] if indices[-1] >= 0 else _promising(bounds, peaks), np.float32(np.inf)
+        while low < high:
+            count = _between(bounds, low, high, flags, flag_words, hits)
+            for hit in range(count):  # Apart from the branches below, so that its waits for memory overlap.
+                scale = queries.inverse_lengths[place] * inverse_lengths[hits[hit]]
+                cosines[hit] = cosine(vectors, row, np.int64(rows[hits[hit]]), scale)
+            for hit in range(count):
+                if cosines[hit] >= scores[-1] and rows[hits[hit]] != row:
+                    insert(indices, scores, rows[hits[hit]], cosines[hit])
+            low, high = scores[-1], low
+
+
+@kernel
+def _between(
+    bounds: np.ndarray, low: float, high: float, flags: np.ndarray, flag_words: np.ndarray, hits: np.ndarray
+) -> int:
+    """List the places of the bounds from `low` up to `high` in `hits`, and count them. Few bounds are."""
+    for across in range(len(bounds)):  # Has no branch, so it runs in vector lanes.
+        flags[across] = (bounds[across] >= low) & (bounds[across] < high)
+    count = 0
+    for word in range(len(flag_words)):
+        if flag_words[word]:
             for across in range(8 * word, 8 * word + 8):
-                if not flags[across]:
-                    continue
-                other = np.int64(candidates.rows[across])
-                bound = np.float32(tile[down, across]) * steps[across] * step + offsets[across] + offset
-                forward = bound >= floor and candidates.listable[across]
-                backward = bound >= floors[across] and queries.listable[down]
-                if other == row or not (forward or backward):
-                    continue
-                score = cosine(
-                    vectors, row, other, queries.inverse_lengths[down] * candidates.inverse_lengths[across]
-                )
-                if forward and score >= floor:
-                    insert(indices[place], scores[place], other, score)
-                    floor = scores[place, last]
-                if backward and score >= floors[across]:
-                    other_place = candidate_places[across]
-                    insert(indices[other_place], scores[other_place], row, score)
-                    floors[across] = scores[other_place, last]
+                hits[count] = across
+                count += flags[across]
+    return count
+
+
+@kernel
+def _promising(bounds: np.ndarray, peaks: np.ndarray) -> np.float32:
+    """A level that somewhat more than k bounds reach: about the lower quartile of 2k groups' maxima."""
+    lanes = len(peaks)
+    for lane in range(lanes):
+        peaks[lane] = bounds[lane]
+    for start in range(lanes, len(bounds) - lanes + 1, lanes):
+        group = bounds[start : start + lanes]
+        for lane in range(lanes):
+            peaks[lane] = group[lane] if group[lane] > peaks[lane] else peaks[lane]
+    mean = square = 0.0
+    for peak in peaks:
+        mean += peak / lanes
+        square += peak * peak / lanes
+    return np.float32(mean - 0.7 * np.sqrt(max(square - mean * mean, 0.0)))

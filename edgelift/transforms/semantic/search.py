@@ -11,19 +11,18 @@ from edgelift.compute import available_cores, blocks, map_threads
 from edgelift.errors import EdgeliftError
 from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.semantic.clustered import ClusteredIndex
-from edgelift.transforms.semantic.codes import centre_of, encode
 from edgelift.transforms.semantic.cosine import usable
 from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.semantic.plan import LARGEST_BLOCK, SearchPlan, Task, plan_search
 from edgelift.transforms.semantic.postings import PostingsIndex, unit_rows
 from edgelift.transforms.semantic.recall import RECALL_AT, recall, sample_of
-from edgelift.transforms.semantic.scan import scan_all
 
 
 class Index(Protocol):
     """Over one shard. Threads may share it."""
 
-    def search(self, block: range) -> tuple[np.ndarray, Neighbours]: ...
+    def neighbours(self, rows: np.ndarray) -> Neighbours:
+        """The lists of some usable rows (int32), which need not be in the shard."""
 
 
 class Search:
@@ -45,7 +44,8 @@ class Search:
                 self._indexes.clear()
                 self._indexes[task.shard] = self._build(self._plan.shard(task.shard))
             index = self._indexes[task.shard]
-        return index.search(range(task.start, task.stop))
+        rows = _usable(self._vectors, range(task.start, task.stop))
+        return rows, index.neighbours(rows)
 
     def _build(self, shard: range) -> Index:
         match self._plan.index:
@@ -90,10 +90,7 @@ def usable_rows(vectors: Any) -> np.ndarray:
     vectors = _as_vectors(vectors)
     mask = np.zeros(vectors.shape[0], bool)
     for block in blocks(len(mask), LARGEST_BLOCK):
-        if issparse(vectors):
-            mask[block.start : block.stop] = np.diff(unit_rows(vectors[block.start : block.stop]).indptr) > 0
-        else:
-            mask[usable(vectors, block)] = True
+        mask[_usable(vectors, block)] = True
     return mask
 
 
@@ -104,17 +101,20 @@ def sampled_recall(vectors: Any, neighbours: Neighbours, seed: int) -> float:
     k = min(neighbours.indices.shape[1], RECALL_AT)
     truth = Neighbours.empty(len(sample), k)
     for block in blocks(vectors.shape[0], LARGEST_BLOCK):
-        if issparse(vectors):
-            truth.absorb(PostingsIndex(vectors, block, k, exact=True).neighbours(sample))
-        else:
-            centre = centre_of(vectors, sample)
-            scan_all(
-                vectors,
-                encode(vectors, sample, centre, k),
-                encode(vectors, usable(vectors, block), centre, k),
-                truth,
-            )
+        index = (
+            PostingsIndex(vectors, block, k, exact=True)
+            if issparse(vectors)
+            else ExactIndex(vectors, block, k)
+        )
+        truth.absorb(index.neighbours(sample))
     return recall(Neighbours(neighbours.indices[sample], neighbours.scores[sample]), truth)
+
+
+def _usable(vectors: Any, block: range) -> np.ndarray:
+    if not issparse(vectors):
+        return usable(vectors, block)
+    terms = np.diff(unit_rows(vectors[block.start : block.stop]).indptr)
+    return (block.start + np.flatnonzero(terms)).astype(np.int32)
 
 
 def _as_vectors(vectors: Any) -> Any:
