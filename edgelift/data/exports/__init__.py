@@ -1,0 +1,107 @@
+"""A run's graph and held-out rows, as the files that a trainer reads."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgelift.data import storage
+from edgelift.data.exports import csv, lightgcn, networkx, pyg, pykeen, recbole, scipy
+from edgelift.data.exports.contents import Contents, Format
+from edgelift.data.exports.destination import Destination
+from edgelift.data.graph import Graph, load
+from edgelift.errors import EdgeliftError
+
+FORMATS: dict[str, Format] = {
+    "recbole": recbole.FORMAT,
+    "pykeen": pykeen.FORMAT,
+    "pyg": pyg.FORMAT,
+    "lightgcn": lightgcn.FORMAT,
+    "scipy": scipy.FORMAT,
+    "networkx": networkx.FORMAT,
+    "csv": csv.FORMAT,
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """What an export holds. `edges` and `heldout` count rows, and `files` are relative to `path`."""
+
+    path: str
+    format: str
+    edges: dict[str, int]
+    heldout: dict[str, int]
+    files: list[str]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        def listed(counts: dict[str, int]) -> str:
+            return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
+
+        return "\n".join(
+            [
+                f"Wrote a {self.format} export to {self.path}",
+                f"  edges: {listed(self.edges)}",
+                f"  held out: {listed(self.heldout)}",
+                f"  files: {', '.join(self.files)}",
+                *self.notes,
+            ]
+        )
+
+
+def export(
+    run: storage.PathLike | Graph,
+    to: str,
+    out: storage.PathLike,
+    relations: str | Sequence[str] | None = None,
+    unsplit: bool = False,
+) -> Export:
+    """Write a run into the folder `out`, in the format `to`.
+
+    `relations` is a list or comma-separated names; the default is all that the format can hold.
+    `unsplit` allows a run with nothing held out.
+    """
+    name = to.lower()
+    if name not in FORMATS:
+        raise EdgeliftError(f"There is no export format `{to}`. Set --to to one of {', '.join(FORMATS)}.")
+    graph = run if isinstance(run, Graph) else load(run)
+    if not unsplit and not any(graph.manifest["heldout"].values()):
+        raise EdgeliftError(
+            f"{graph.path} holds nothing out: its edges were built from every row, so a trainer that split "
+            "them would be tested on leaked rows. To evaluate, repeat `edgelift run` with --split. To train "
+            "on everything, export with --unsplit."
+        )
+    contents = Contents(graph, _choose(graph, name, relations), os.fspath(out))
+    try:
+        destination = Destination(contents.out, name, FORMATS[name].caches)
+        with destination.staging() as folder:
+            notes = FORMATS[name].write(contents, folder)
+    except OSError as error:
+        cause = error.strerror or error
+        raise EdgeliftError(
+            f"Cannot write {contents.out}: {cause}. Mend that, or choose another --out."
+        ) from error
+    if relations is None and (left_out := [r for r in graph.relations if r not in contents.chosen]):
+        notes.insert(0, f"The format has no place for {', '.join(left_out)}.")
+    return Export(
+        contents.out,
+        name,
+        {relation: graph.manifest["edges"][relation] for relation in contents.chosen},
+        {split: count for split, count in graph.manifest["heldout"].items() if count},
+        destination.written,
+        notes,
+    )
+
+
+def _choose(graph: Graph, name: str, wanted: str | Sequence[str] | None) -> list[str]:
+    """The relations to export, in the graph's order."""
+    possible = [relation for relation in graph.relations if FORMATS[name].holds(relation)]
+    if wanted is None:
+        return possible
+    names = [word.strip() for word in (wanted.split(",") if isinstance(wanted, str) else wanted)]
+    for relation in names or [""]:
+        if relation not in possible:
+            cause = f"{name} has no place for" if relation in graph.relations else f"{graph.path} has no"
+            raise EdgeliftError(
+                f"--relations: {cause} `{relation}` edges. Choose from {', '.join(possible)}."
+            )
+    return [relation for relation in possible if relation in (*names, *FORMATS[name].needs)]

@@ -1,0 +1,110 @@
+"""What a format is given to write, and what it declares about itself."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import scipy.sparse as sp
+
+from edgelift.data import schema
+from edgelift.data.graph import Graph
+
+#: The positive relations from a user to an item: all that a trainer of plain pairs can learn from.
+PAIR_RELATIONS = ("interaction", "pseudo_label")
+
+
+class Edges(NamedTuple):
+    """Rows in the schema of edges, with the numbers of their ends. `name` is a relation or a split."""
+
+    name: str
+    table: pa.Table
+    src: np.ndarray
+    dst: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Edges":
+        return Edges(self.name, self.table.filter(chosen), self.src[chosen], self.dst[chosen])
+
+    def has(self, column: str) -> bool:
+        return bool(self.table[column].null_count < len(self.table))
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The `chosen` relations of a graph and its held-out rows, on their way to the folder `out`."""
+
+    graph: Graph
+    chosen: list[str]
+    out: str
+
+    @property
+    def relations(self) -> list[str]:
+        """The relations whose edges say that two nodes belong together."""
+        return [relation for relation in self.chosen if relation != "negative"]
+
+    def edges(self, relation: str) -> Edges:
+        return self._numbered(relation, self.graph.edges(relation))
+
+    def heldout(self, split: str) -> Edges:
+        """A split's rows as edges of weight 1."""
+        rows = self.graph.heldout(split).rename_columns({"user": "src", "item": "dst"})
+        for name, value in {"src_type": "user", "dst_type": "item", "weight": np.float32(1)}.items():
+            rows = rows.append_column(name, pa.repeat(value, len(rows)))
+        table = pa.concat_tables([schema.EDGES.empty_table(), rows], promote_options="default")
+        return self._numbered(split, table)
+
+    def set_aside(self) -> Iterator[Edges]:
+        """The pairs that must stay out of the graph, where there are any: `valid`, `test` and `negative`."""
+        for split, count in self.graph.manifest["heldout"].items():
+            if count:
+                yield self.heldout(split)
+        if "negative" in self.chosen:
+            yield self.edges("negative")
+
+    def _numbered(self, name: str, table: pa.Table) -> Edges:
+        return Edges(name, table, *self.graph.numbers(table))
+
+    @cached_property
+    def nodes(self) -> pa.Table:
+        """Every node, in the order of the numbers."""
+        return self.graph.nodes().combine_chunks()
+
+    def by_type(self, edges: Edges) -> Iterator[tuple[str, str, Edges]]:
+        """The edges between each two types of node. Only `kg` has more than one such part."""
+        types, starts = list(self.graph.offsets), list(self.graph.offsets.values())
+        src_types, dst_types = (np.searchsorted(starts, end, "right") - 1 for end in (edges.src, edges.dst))
+        kinds = src_types * len(types) + dst_types
+        for kind in np.flatnonzero(np.bincount(kinds)):
+            yield types[kind // len(types)], types[kind % len(types)], edges.where(kinds == kind)
+
+    def indices(self, edges: Edges, src_type: str, dst_type: str) -> np.ndarray:
+        """The indices of the ends within their types, 2 x edges."""
+        return np.stack([edges.src - self.graph.offsets[src_type], edges.dst - self.graph.offsets[dst_type]])
+
+    def matrix(self, edges: Edges, src_type: str = "user", dst_type: str = "item") -> sp.csr_array:
+        """The weights by index. Parallel edges add up. A negative is 1: a 0 would not be seen."""
+        shape = len(self.graph.nodes(src_type)), len(self.graph.nodes(dst_type))
+        weights = edges.table["weight"].to_numpy() + np.float32(edges.name == "negative")
+        return sp.csr_array((weights, tuple(self.indices(edges, src_type, dst_type))), shape=shape)
+
+
+def write_ids(folder: Path, nodes: pa.Table) -> None:
+    """Write the id map as Parquet, whose readers never turn `007` into 7 or `NA` into nothing."""
+    pq.write_table(nodes, folder / "ids.parquet")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A way to export. `write` fills an empty local folder, and returns what the user should be told."""
+
+    write: Callable[[Contents, Path], list[str]]
+    #: Whether the format has a place for a relation.
+    holds: Callable[[str], bool] = lambda relation: True
+    #: Relations that it writes even when others are chosen.
+    needs: tuple[str, ...] = ()
+    #: Files that the consumer derives from an export, and would go on using after the export had changed.
+    caches: tuple[str, ...] = ()

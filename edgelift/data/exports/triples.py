@@ -1,0 +1,21 @@
+"""Edges as (head, relation, tail) labels, for trainers that keep every node in one namespace."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from edgelift.data.exports.contents import Edges
+from edgelift.data.exports.text import Column, joined, token
+
+
+def entity_labels(nodes: pa.Table, ids: Column) -> Column:
+    """`type:id` for each node, from the tokens of the ids, so that user 7 and item 7 stay apart."""
+    types = pc.unique(nodes["type"])
+    names = pa.array([token(name).replace(":", "%3A") for name in types.to_pylist()])
+    return joined(names.take(pc.index_in(nodes["type"], types)), ids, separator=":")
+
+
+def relation_labels(edges: Edges) -> Column:
+    """`relation` or `relation:label` for each edge. A triple has no weight, but `semantic:high` says some."""
+    labels = pc.unique(edges.table["label"])
+    names = [edges.name if label is None else f"{edges.name}:{label}" for label in labels.to_pylist()]
+    return pa.array(map(token, names), pa.string()).take(pc.index_in(edges.table["label"], labels))
