@@ -1,0 +1,125 @@
+"""The short paths that lead from a user's history to some items.
+
+A path's strength is the product of its weights. A node in between divides that by the square root of its
+number of edges, so a small brand says more than a large category.
+"""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.data.explain.around import Hop, Surroundings
+from edgelift.data.explain.results import Path
+
+PATHS_KEPT = 5
+USER_RELATIONS = ("interaction", "user_knn", "pseudo_label", "negative")
+
+
+class Route(NamedTuple):
+    """`paths` counts the parallel paths that `hops` stands for."""
+
+    hops: tuple[Hop, ...]
+    strength: float
+    paths: int = 1
+
+
+def strongest_paths(
+    around: Surroundings, user: int, history: set[int], targets: set[int]
+) -> dict[int, list[Path]]:
+    """For each target, the strongest few paths that differ in their start or their relations."""
+    if not targets:
+        return {}
+    routes = [*_through_catalogue(around, history, targets), *_through_users(around, user, history, targets)]
+    by_target = defaultdict(list)
+    for route in _merge_parallel(routes):
+        by_target[route.hops[-1].end].append(route)
+    return {
+        target: [
+            Path(
+                around.node(route.hops[0].start),
+                list(map(around.step, route.hops)),
+                route.strength,
+                route.paths,
+            )
+            for route in heapq.nlargest(PATHS_KEPT, by_target[target], key=lambda route: route.strength)
+        ]
+        for target in targets
+    }
+
+
+def _merge_parallel(routes: Iterable[Route]) -> Iterator[Route]:
+    """Keep the strongest of the routes that have the same ends and relations."""
+    groups = defaultdict(list)
+    for route in routes:
+        groups[route.hops[0].start, route.hops[-1].end, *(hop.relation for hop in route.hops)].append(route)
+    for _, group in sorted(groups.items()):
+        yield max(group, key=lambda route: route.strength)._replace(paths=sum(route.paths for route in group))
+
+
+def _through_catalogue(around: Surroundings, history: set[int], targets: set[int]) -> Iterator[Route]:
+    """One or two steps along the relations between items, attribute values and entities."""
+    relations = [relation for relation in around.graph.relations if relation not in USER_RELATIONS]
+    ends = history | targets
+    hops = [hop for relation in relations for hop in _one_way(around.hops(relation, ends))]
+    from_history = defaultdict(list)
+    for hop in hops:
+        if hop.start in history:
+            from_history[hop.end].append(hop)
+    for target in targets:
+        yield from (Route((hop,), hop.weight) for hop in from_history.get(target, []))
+
+    # A path through another history item would only repeat that item's own, shorter one.
+    last_hops = [
+        hop.reversed()
+        for hop in hops
+        if hop.start in targets and hop.end in from_history and hop.end not in history
+    ]
+    between = {hop.start for hop in last_hops}
+    degrees: Counter[int] = Counter()
+    for relation in relations if between else []:
+        _, src, dst = around.edges(relation, between)
+        degrees.update(src.tolist() + dst.tolist())
+    for last in last_hops:
+        for first in from_history[last.start]:
+            # Two negative cosines are no evidence of likeness.
+            strength = max(first.weight, 0) * max(last.weight, 0) / math.sqrt(degrees[last.start])
+            yield Route((first, last), strength)
+
+
+def _one_way(hops: Iterable[Hop]) -> Iterable[Hop]:
+    """Where two nodes list each other as neighbours, keep the hop that points forward."""
+    return {
+        (hop.start, hop.end, hop.label): hop for hop in sorted(hops, key=lambda hop: hop.forward)
+    }.values()
+
+
+def _through_users(around: Surroundings, user: int, history: set[int], targets: set[int]) -> Iterator[Route]:
+    """A target among the items of a similar user, or in the same hands as an item of the history."""
+    _, users, items = around.edges("interaction", history | targets, ["dst"])
+    size = around.graph.node_count
+    owners = sp.csr_array((np.ones(len(users), np.int32), (items, users)), shape=(size, size))
+    degrees = np.diff(owners.indptr)
+    starts = np.array(sorted(history), np.int64)
+    history_by_user = owners[starts].tocsc()
+    similar = list(_one_way(around.hops("user_knn", {user})))
+    for target in targets:
+        its_users = owners.indices[owners.indptr[target] : owners.indptr[target + 1]]
+        for hop in similar:
+            if hop.end in its_users:
+                yield Route((hop, _bought(hop.end, target)), hop.weight / math.sqrt(len(its_users)))
+        shared = history_by_user[:, its_users].tocsr()
+        counts = np.diff(shared.indptr)
+        cosines = counts / np.sqrt(degrees[starts] * max(len(its_users), 1.0))
+        for row in np.argsort(-cosines, kind="stable")[: min(PATHS_KEPT, np.count_nonzero(counts))]:
+            other = int(its_users[shared.indices[shared.indptr[row]]])
+            hops = _bought(other, int(starts[row])).reversed(), _bought(other, target)
+            yield Route(hops, float(cosines[row]), int(counts[row]))
+
+
+def _bought(user: int, item: int) -> Hop:
+    return Hop(user, item, "interaction", 1.0, None, True)
