@@ -7,6 +7,7 @@ which titles and descriptions name, so text says something that the short histor
 import argparse
 import csv
 import random
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -127,15 +128,21 @@ def _write(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> N
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description="Write a small synthetic shop: reviews.csv and items.csv.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--users", type=int, default=600)
     parser.add_argument("--items", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for name in ("reviews.csv", "items.csv"):
-        if (options.folder / name).exists():
-            parser.exit(1, f"{options.folder / name} exists already. Remove it, or name another folder.\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        for made in make_catalogue(scratch, options.users, options.items, options.seed).iterdir():
+            target = options.folder / made.name
+            if target.exists() and target.read_bytes() != made.read_bytes():
+                parser.exit(1, f"{target} holds other data. Remove it, or name another folder.\n")
     make_catalogue(**vars(options))
     print(f"Wrote a synthetic shop: {options.folder / 'reviews.csv'} and {options.folder / 'items.csv'}")
+
+
+if __name__ == "__main__":
+    main()
