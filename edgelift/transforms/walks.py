@@ -62,7 +62,7 @@ class Walks:
         """A sentence, if the graph is large enough for `steps` to change a count."""
         if self.adjacency.nnz <= self.steps:
             return None
-        return f"Walks over the knowledge graph follow at most {self.steps:,} edges a hop from one user."
+        return f"walks over the knowledge graph follow at most {self.steps:,} edges a hop from one user."
 
     @property
     def _most_items(self) -> int:

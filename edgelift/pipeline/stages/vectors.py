@@ -17,6 +17,8 @@ from edgelift.pipeline.stages.read import Reads, names, parts
 from edgelift.pipeline.stages.texts import Texts
 from edgelift.pipeline.work import Output, Work
 from edgelift.transforms import encoders
+from edgelift.transforms.labels.inner import arranged
+from edgelift.transforms.projection import fit_projection
 from edgelift.transforms.texts import pooling_matrix, unit_rows
 
 
@@ -60,6 +62,11 @@ class PooledVectors(Vectors):
                 pooling_matrix(rows, uses["text"].to_numpy(), uses["weight"].to_numpy(), shape) @ vectors
             )
         unit_rows(pooled)
+        if self.project:
+            histories = arranged(prepared.histories(work), prepared.rules.split, self.seed)
+            projection = fit_projection(pooled, histories, self.seed)
+            pooled = projection.apply(pooled)
+            out.array("mean", projection.mean, keep_as="projection.mean")
         self.store(out, pooled)
 
 

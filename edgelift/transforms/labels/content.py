@@ -1,0 +1,114 @@
+"""What is known of the items apart from behaviour: their text and their place in the knowledge graph."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.compute import blocks
+from edgelift.transforms.labels.products import as_matrix, heaviest, identity, to_bytes, top_sums
+from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.projection import UNCHANGED, Projection
+
+#: The heaviest terms and knowledge-graph nodes that describe an item.
+MOST_TERMS, MOST_NODES = 32, 48
+#: The entries in one item-to-item table. A large catalogue gets fewer for each item, but at least LEAST_WIDTH.
+TABLE_ENTRIES, LEAST_WIDTH = 20_000_000, 16
+SIMILAR_WIDTH = 50
+BLOCK_ITEMS = 16_384
+
+
+def table_width(item_count: int, wanted: int) -> int:
+    return min(wanted, max(LEAST_WIDTH, TABLE_ENTRIES // item_count))
+
+
+@dataclass(frozen=True)
+class Content:
+    """Each has a row for every item, or is None if the catalogue has no such thing."""
+
+    vectors: np.ndarray | None = None  # int8 unit vectors
+    terms: sp.csr_array | None = None  # unit TF-IDF rows, over the terms that items share
+    similar: sp.csr_array | None = None  # the items of most similar text
+    nodes: sp.csr_array | None = None  # unit rows over the knowledge graph's nodes, the rarer the heavier
+
+    @classmethod
+    def of(
+        cls,
+        item_count: int,
+        vectors: np.ndarray | None = None,
+        vector_neighbours: Neighbours | None = None,
+        terms: sp.csr_array | None = None,
+        term_neighbours: Neighbours | None = None,
+        adjacency: sp.csr_array | None = None,
+        hops: int | None = None,
+        projection: Projection = UNCHANGED,
+    ) -> Self:
+        """`adjacency` is symmetric, with the items first. Give a `projection` unless `vectors` have had one."""
+        rows = [slice(block.start, block.stop) for block in blocks(item_count, BLOCK_ITEMS)]
+        lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
+        return cls(
+            None
+            if vectors is None
+            else np.vstack([to_bytes(projection.apply(vectors[part])) for part in rows]),
+            None if terms is None else _shared_columns(terms, MOST_TERMS),
+            _unless_empty(sp.vstack([_merge(lists, part, item_count) for part in rows], "csr"))
+            if lists
+            else None,
+            None if adjacency is None else _nearby_nodes(adjacency, item_count, hops),
+        )
+
+
+def _merge(lists: list[tuple[Neighbours, int]], rows: slice, item_count: int) -> sp.csr_array:
+    """Sum the cosines, each kind raised to a power that favours its closest neighbours."""
+    terms = []
+    for found, power in lists:
+        items, cosines = (part[rows, :SIMILAR_WIDTH] for part in found)
+        terms.append((identity(len(items)), as_matrix(items, np.maximum(cosines, 0) ** power, item_count)))
+    return as_matrix(*top_sums(terms, table_width(item_count, SIMILAR_WIDTH)), item_count)
+
+
+def _nearby_nodes(adjacency: sp.csr_array, item_count: int, hops: int | None) -> sp.csr_array | None:
+    """The nodes within half of `hops` of each item, itself included, so that items within `hops` overlap.
+
+    By default that is one step, and up to three where most linked items would otherwise meet no other.
+    """
+    linked = np.count_nonzero(np.diff(adjacency.indptr[: item_count + 1]))
+    if not linked:
+        return None
+    steps = adjacency + identity(adjacency.shape[0])
+    reached = sp.csr_array(steps[:item_count], dtype=np.float32)
+    for distance in range(1, 4 if hops is None else (hops + 1) // 2 + 1):
+        if distance == 2:
+            steps = heaviest(steps @ sp.diags_array(1 / np.diff(steps.indptr)), MOST_NODES)
+        if distance > 1:
+            reached = as_matrix(*top_sums([(reached, steps)], MOST_NODES), steps.shape[0])
+        holders = np.bincount(reached.indices)[reached.indices]
+        reached.data = np.log1p(item_count / holders, dtype=np.float32)
+        nodes = _shared_columns(reached, MOST_NODES)
+        if hops is None and nodes is not None and np.count_nonzero(np.diff(nodes.indptr)) * 2 >= linked:
+            break
+    return nodes
+
+
+def _shared_columns(matrix: sp.csr_array, most: int) -> sp.csr_array | None:
+    """Unit rows of each row's `most` heaviest entries in columns that another row has too, renumbered."""
+    shared = np.flatnonzero(np.bincount(matrix.indices) > 1)
+    if not len(shared):
+        return None
+    places = np.zeros(matrix.shape[1], np.int32)
+    places[shared] = np.arange(1, len(shared) + 1)
+    most = table_width(matrix.shape[0], most)
+    parts = []
+    for block in blocks(matrix.shape[0], BLOCK_ITEMS):
+        rows = matrix[block.start : block.stop]
+        columns = places[rows.indices]
+        rows = sp.csr_array((rows.data * (columns > 0), columns, rows.indptr), (len(block), len(shared) + 1))
+        columns, weights = top_sums([(identity(len(block)), rows)], most)
+        weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-12)
+        parts.append(as_matrix(columns, weights, len(shared) + 1))
+    return sp.vstack(parts, "csr")
+
+
+def _unless_empty(matrix: sp.csr_array) -> sp.csr_array | None:
+    return matrix if matrix.nnz else None

@@ -1,0 +1,144 @@
+"""What the training rows say of each item: who goes with it, what follows it and how popular it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.compute import blocks
+from edgelift.data.arrays import group_ranks, sort_order
+from edgelift.data.histories import Histories
+from edgelift.transforms.labels.content import BLOCK_ITEMS, Content, table_width
+from edgelift.transforms.labels.inner import ages, select
+from edgelift.transforms.labels.products import as_matrix, heaviest, identity, to_bytes, top_sums
+
+#: Neighbours kept for each item, by behaviour and by the knowledge graph.
+WIDTH, RELATED_WIDTH = 100, 30
+#: Rows up to this far apart in a history go together, by a weight that falls by DECAY with each step.
+WINDOW, DECAY = 10, 0.75
+#: Where rows have no order, this many of a user's items go with each of their others.
+MOST_COMPANIONS = 200
+#: A knowledge-graph node leads to this many of its items, the most popular.
+MOST_MEMBERS = 100
+BLOCK_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Habits:
+    """Each has a row for every item."""
+
+    counts: np.ndarray  # training rows
+    traits: (
+        np.ndarray
+    )  # a few numbers that describe its audience; the first ranks items by current popularity
+    together: sp.csr_array  # items chosen near it, before or after
+    follows: sp.csr_array | None  # items chosen soon after it, if rows have an order
+    related: sp.csr_array | None  # items that share its knowledge-graph nodes
+    context: np.ndarray | None  # int8: the mean text vector of itself and of what goes together with it
+
+    @classmethod
+    def of(cls, histories: Histories, content: Content) -> Self:
+        counts = np.bincount(histories.items, minlength=histories.item_count)
+        together, follows = (
+            _in_order(histories, counts) if histories.ordered else (_in_sets(histories, counts), None)
+        )
+        related = None if content.nodes is None else _related(content.nodes, counts)
+        context = None if content.vectors is None else _context(together, content.vectors)
+        return cls(counts, _traits(histories, counts), together, follows, related, context)
+
+
+def _damping(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a pair's count is multiplied by for the popularity of its first item and of its second."""
+    return (counts + 3).astype(np.float32) ** -0.5, (counts + 3).astype(np.float32) ** -0.25
+
+
+def _in_order(histories: Histories, counts: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
+    items, item_count = histories.items, histories.item_count
+    later = np.minimum(ages(histories), WINDOW).astype(np.int8)
+    earlier = np.minimum(group_ranks(np.cumsum(np.roll(later == 0, 1))), WINDOW).astype(np.int8)
+    places = sort_order(items).astype(np.int32)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    first, second = _damping(counts)
+    gaps = np.arange(1, WINDOW + 1, dtype=np.int32)
+    decay = np.float32(DECAY) ** (gaps - 1).astype(np.float32)
+
+    def around(block: range, room: np.ndarray, direction: int) -> sp.csr_array:
+        """Each item's window on one side, at every one of its rows."""
+        here = places[starts[block.start] : starts[block.stop], None]
+        others = items.take(here + direction * gaps, mode="clip")
+        weights = (gaps <= room[here]) * decay * second[others]
+        offsets = ((starts[block.start : block.stop + 1] - starts[block.start]) * WINDOW).astype(np.int32)
+        return sp.csr_array((weights.ravel(), others.ravel(), offsets), (len(block), item_count))
+
+    together, follows = [], []
+    for block in _even_blocks(starts):
+        scale = sp.csr_array(sp.diags_array(first[block.start : block.stop]))
+        after, before = (scale, around(block, later, 1)), (scale / 2, around(block, earlier, -1))
+        together.append(_table([after, before], block, WIDTH))
+        follows.append(_table([after], block, WIDTH))
+    return sp.vstack(together, "csr"), sp.vstack(follows, "csr")
+
+
+def _even_blocks(starts: np.ndarray) -> Iterator[range]:
+    """Ranges of at most BLOCK_ITEMS items, with about BLOCK_ROWS rows each."""
+    cuts = np.searchsorted(starts, np.arange(BLOCK_ROWS, starts[-1], BLOCK_ROWS))
+    cuts = np.unique([*cuts, *range(0, len(starts), BLOCK_ITEMS), len(starts) - 1])
+    return map(range, cuts[:-1], cuts[1:])
+
+
+def _in_sets(histories: Histories, counts: np.ndarray) -> sp.csr_array:
+    first, second = _damping(counts)
+    lengths = np.diff(histories.offsets)
+    some = select(histories, np.arange(len(lengths)), np.minimum(lengths, MOST_COMPANIONS)).matrix
+    some.data = second[some.indices]
+    users = histories.matrix.T.tocsr()
+    users.data = np.repeat(first, counts) / np.sqrt(lengths, dtype=np.float32)[users.indices]
+    return _product(users, some, WIDTH)
+
+
+def _related(nodes: sp.csr_array, counts: np.ndarray) -> sp.csr_array:
+    members = nodes.T.tocsr()
+    sizes = np.diff(members.indptr)
+    members.data = (counts[members.indices] + 1.0) ** 0.25 / np.repeat(sizes, sizes)
+    return _product(nodes, heaviest(members, MOST_MEMBERS), RELATED_WIDTH)
+
+
+def _product(left: sp.csr_array, right: sp.csr_array, width: int) -> sp.csr_array:
+    parts = blocks(left.shape[0], BLOCK_ITEMS)
+    return sp.vstack([_table([(left[part.start : part.stop], right)], part, width) for part in parts], "csr")
+
+
+def _table(terms: list[tuple[sp.csr_array, sp.csr_array]], block: range, width: int) -> sp.csr_array:
+    """A block of an item-to-item table: the largest sums, other than an item's with itself."""
+    item_count = terms[0][1].shape[1]
+    own = identity(len(block))
+    own = sp.csr_array((own.data, own.indices + block.start, own.indptr), (len(block), item_count))
+    return as_matrix(*top_sums(terms, table_width(item_count, width), own), item_count)
+
+
+def _context(together: sp.csr_array, vectors: np.ndarray) -> np.ndarray:
+    parts = []
+    for block in blocks(len(vectors), BLOCK_ITEMS // 4):
+        rows = together[block.start : block.stop]
+        others, columns = np.unique(rows.indices, return_inverse=True)
+        rows = sp.csr_array((rows.data, columns, rows.indptr), (len(block), len(others)))
+        own = vectors[block.start : block.stop] * np.float32(0.2)
+        parts.append(to_bytes(rows @ vectors[others].astype(np.float32) + own))
+    return np.vstack(parts)
+
+
+def _traits(histories: Histories, counts: np.ndarray) -> np.ndarray:
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(histories.items, values, histories.item_count)
+
+    lengths = np.diff(histories.offsets).astype(np.float32)
+    lengths = np.repeat(lengths, np.diff(histories.offsets))
+    activity = np.log(lengths)
+    traits = [np.log1p(counts), (total(activity) + activity.mean()) / (counts + 1)]
+    if histories.ordered:
+        # An item that is late in its users' histories is likely to be new or in fashion.
+        later = ages(histories)
+        traits = [np.log1p(total(0.5**later)), *traits, (total((later + 0.5) / lengths) + 1) / (counts + 2)]
+    return np.column_stack(traits).astype(np.float32)

@@ -1,0 +1,115 @@
+"""From a fitted ranker to each user's labels and recommendations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from edgelift.compute import blocks
+from edgelift.data.histories import Histories
+from edgelift.transforms.labels.content import Content, table_width
+from edgelift.transforms.labels.evidence import CANDIDATES, MOST_RECENT, Evidence
+from edgelift.transforms.labels.fit import Fitted
+from edgelift.transforms.labels.habits import WIDTH, Habits
+from edgelift.transforms.labels.inner import select
+from edgelift.transforms.labels.ranker import softmax
+from edgelift.transforms.neighbours import Neighbours
+
+LABELS = 10
+#: A trainer cannot place an item that has under about TAIL_ROWS rows, so such an item's chance of being a
+#: label is multiplied by up to 1 + TAIL_BONUS.
+TAIL_ROWS, TAIL_BONUS = 6, 2.5
+#: A label's weight is tanh(STEEPNESS × its share of the user's chances).
+STEEPNESS, LEAST_WEIGHT = 40, 1e-4
+#: Candidates scored at once.
+CHUNK_CELLS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Scores any block of users. A user's result does not depend on who else is in the block."""
+
+    histories: Histories
+    evidence: Evidence
+    fitted: Fitted
+
+    @classmethod
+    def of(cls, histories: Histories, content: Content, habits: Habits, fitted: Fitted) -> Self:
+        return cls(histories, Evidence(content, habits, fitted.sources), fitted)
+
+    def label(self, users: range, count: int = LABELS) -> Neighbours:
+        """Up to `count` unseen items for each user, whose scores are weights in (0, 1]."""
+        parts = []
+        for items, chances in self._chances(users, count):
+            rarity = 1 / (1 + np.square(np.square(self.evidence.habits.counts[items] / TAIL_ROWS)))
+            shares = chances * (1 + TAIL_BONUS * rarity)
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
+            found = _best(items, shares, count)
+            weights = np.maximum(
+                self.fitted.summary["trust"] * np.tanh(STEEPNESS * found.scores), LEAST_WEIGHT
+            )
+            parts.append(_best(found.indices, weights, count))
+        return Neighbours.stack(parts)
+
+    def recommend(self, users: range, count: int) -> Neighbours:
+        """Each user's `count` likeliest unseen items, whose scores are their chances among the candidates.
+
+        A user with too few candidates gets the most popular other items, at a score of 0.
+        """
+        found = Neighbours.stack(
+            [_best(items, chances, count) for items, chances in self._chances(users, count)]
+        )
+        for row in np.flatnonzero(found.indices[:, -1] < 0):
+            start, stop = self.histories.offsets[users[row] : users[row] + 2]
+            listed = found.indices[row][found.indices[row] >= 0]
+            popular = self.evidence.by_popularity[: count + stop - start]
+            extra = popular[~np.isin(popular, np.concatenate([listed, self.histories.items[start:stop]]))]
+            places = np.arange(len(listed), min(count, len(listed) + len(extra)))
+            found.indices[row, places], found.scores[row, places] = extra[: len(places)], 0
+        return found
+
+    def _chances(self, users: range, wanted: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Candidates and the chance that each is the user's next choice, a chunk of users at a time."""
+        count = max(CANDIDATES, 2 * wanted)
+        for chunk in blocks(len(users), max(1, CHUNK_CELLS // count)):
+            block = self.evidence.users(select(self.histories, np.asarray(users[chunk.start : chunk.stop])))
+            items, blend = self.evidence.candidates(block, count)
+            if self.fitted.ranker:
+                scores = self.fitted.ranker.score(self.evidence.features(block, items))
+                # Nothing was learnt about users with no history.
+                scores = np.where(np.diff(block.seen.indptr)[:, None] > 0, scores, _log(blend))
+            else:
+                scores = _log(blend)
+            yield items, softmax(np.where(items < 0, -np.inf, scores))
+
+
+def caps(histories: Histories) -> list[str]:
+    """A sentence for each limit that changes the labels of these histories."""
+    sentences = []
+    if long := np.count_nonzero(np.diff(histories.offsets) > MOST_RECENT):
+        which = "latest" if histories.ordered else "random"
+        sentences.append(
+            f"pseudo_label: a user with more than {MOST_RECENT} rows ({long:,} of them) is scored from their "
+            f"{MOST_RECENT} {which} ones."
+        )
+    if (width := table_width(histories.item_count, WIDTH)) < WIDTH:
+        sentences.append(
+            f"pseudo_label: to bound memory, each item keeps {width} neighbours and not {WIDTH}."
+        )
+    return sentences
+
+
+def _log(blend: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(blend, 1e-30))
+
+
+def _best(items: np.ndarray, scores: np.ndarray, count: int) -> Neighbours:
+    """Each row's best items, ties going to the smaller one. Scores are not negative."""
+    # Such floats sort as their bits do, so one sort of integers orders scores and items together.
+    keys = (scores.astype(np.float32).view(np.int32).astype(np.int64) << 32) | (
+        0x7FFFFFFF - items.astype(np.int64)
+    )
+    keys = np.sort(np.where(items < 0, -1, keys), axis=1)[:, : -count - 1 : -1]
+    best = (0x7FFFFFFF - (keys & 0xFFFFFFFF)).astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
+    return Neighbours(np.where(keys < 0, -1, best[0]), np.where(keys < 0, -np.inf, best[1]))
