@@ -1,0 +1,267 @@
+"""Exact δ, by the method of Borassi, Coudert, Crescenzi and Marino (2015).
+
+The widest gap (2δ) occurs between two *far-apart* pairs, in which neither node has a neighbour that is
+farther from the other. It is at most the shorter pair's distance. So pairs are tried longest first, each
+against the earlier ones, until they are too short to matter. Stopping sooner leaves an upper bound.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from edgelift.analysis.adjacency import Adjacency, split_pairs
+from edgelift.analysis.biconnected import biconnected_parts
+from edgelift.analysis.distances import BATCH, Component
+from edgelift.analysis.settings import Settings
+from edgelift.compute import blocks, kernel, map_threads
+
+QUICK_TABLE_BYTES, MOST_TABLE_BYTES = 150_000_000, 1_600_000_000
+MOST_PAIRS = 20_000_000
+ROUND = 16  # blocks between two looks at the allowance
+BLOCK_STEPS = 10_000_000
+PART_STEPS = 1_000_000  # to set up the smallest search
+
+
+@dataclass
+class Allowance:
+    """The steps, the time and the table of distances that a search may still use."""
+
+    steps: float
+    deadline: float
+    table_bytes: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if settings.seconds is None:
+            return cls(settings.budget / 2, np.inf, QUICK_TABLE_BYTES)
+        return cls(np.inf, time.monotonic() + settings.seconds, MOST_TABLE_BYTES)
+
+    def spend(self, steps: float) -> bool:
+        """Take some steps, if they and the time are there."""
+        if steps > self.steps or time.monotonic() > self.deadline:
+            return False
+        self.steps -= steps
+        return True
+
+
+def widest_gap(
+    component: Component, low: int, high: int, allowance: Allowance, workers: int | None
+) -> tuple[int, int]:
+    """Narrow known bounds on the widest gap, until they meet or the allowance runs out."""
+    if not allowance.spend(100 * len(component.graph.edges)):
+        return low, high
+    unsettled = 0
+    for size, edges in biconnected_parts(component.graph, int(component.nodes[-1])):
+        if min(size // 2, high) <= low:
+            break
+        if not allowance.spend(PART_STEPS + 100 * len(edges)):
+            unsettled = max(unsettled, size // 2)
+            break
+        ends = np.unique(np.concatenate(split_pairs(edges)), return_inverse=True)[1]
+        search = _Search(Component.largest(Adjacency.from_ends(*np.split(ends, 2))), allowance, workers)
+        low, most = search.run(low)
+        unsettled = max(unsettled, most)
+    if component.graph.is_bipartite:
+        unsettled -= unsettled % 2
+    return low, max(low, min(high, unsettled))
+
+
+class _Search:
+    """The search in one biconnected part. If its table would be too large, the outermost nodes stand in."""
+
+    def __init__(self, part: Component, allowance: Allowance, workers: int | None) -> None:
+        self.part, self.allowance, self.workers = part, allowance, workers
+        self.stride = 2 if part.graph.is_bipartite else 1  # in a bipartite graph every gap is even
+        self.kind = np.min_scalar_type(2 * part.radius)
+        fitting = int((allowance.table_bytes / self.kind.itemsize) ** 0.5)
+        self.nodes = np.sort(np.argsort(-part.depths, kind="stable")[:fitting]).astype(np.int32)
+
+    def run(self, low: int) -> tuple[int, int]:
+        """A gap that occurs, at least `low`, and one that no gap here exceeds."""
+        size, ceiling = len(self.nodes), 2 * self.part.radius
+        whole = size == len(self.part.nodes)
+        steps = size * (self.part.steps() / BATCH + len(self.part.graph.edges) / 16 + 3 * size)
+        if ceiling <= low or not (whole or self.allowance.steps == np.inf) or not self.allowance.spend(steps):
+            return low, ceiling
+        table = np.empty((size, size), self.kind)
+
+        def fill(batch: range) -> None:
+            columns = slice(batch.start, batch.stop)
+            table[:, columns] = self.part.distances(self.nodes[columns], self.nodes)
+
+        for batches in self._rounds():
+            if not self.allowance.spend(0):
+                return low, ceiling
+            self._each(fill, batches)
+        pairs, omitted = self._far_apart(table, self._goal(low) - 1)
+        low, untried = self._try_pairs(table, pairs, low)
+        return low, max(omitted, untried) if whole else ceiling
+
+    def _goal(self, low: int) -> int:
+        return (low // self.stride + 1) * self.stride
+
+    def _far_apart(self, table: np.ndarray, floor: int) -> tuple[np.ndarray, int]:
+        """Rows of two nodes and their distance, above `floor`, longest first; and the longest left out."""
+        graph = self.part.graph
+        rows = np.full(graph.node_count, -1, np.int32)
+        rows[self.nodes] = np.arange(len(self.nodes))
+        most = min(MOST_PAIRS, self.allowance.steps / 500)
+
+        def find(batch: range) -> np.ndarray:
+            found = np.zeros((len(batch), batch.stop), table.dtype)
+            _mark_far_apart(
+                graph.offsets, graph.neighbours, self.nodes, rows, table, batch.start, floor, found
+            )
+            first, second = np.divmod(np.flatnonzero(found != 0), batch.stop)
+            return np.stack([first + batch.start, second, found[first, second]], axis=1, dtype=np.int32)
+
+        pairs, omitted = np.empty((0, 3), np.int32), 0
+        for batches in self._rounds():
+            if not self.allowance.spend(0):
+                return pairs[:0], int(table.max())
+            pairs = np.concatenate([pairs, *self._each(find, batches)])
+            while len(pairs) > most:
+                omitted = floor = int(pairs[:, 2].min())
+                pairs = pairs[pairs[:, 2] > floor]
+        return pairs[np.argsort(~pairs[:, 2].astype(table.dtype), kind="stable")], omitted
+
+    def _try_pairs(self, table: np.ndarray, pairs: np.ndarray, low: int) -> tuple[int, int]:
+        """The widest gap found, and the distance of the longest pair that was not tried."""
+        if not len(pairs):
+            return low, 0
+        ends = pairs[:, :2].astype(np.uint16).ravel()
+        order = np.argsort(ends, kind="stable")
+        mates, ranks = ends[order ^ 1], (order >> 1).astype(np.int32)
+        starts = np.concatenate([[0], np.cumsum(np.bincount(ends, minlength=len(table)))])
+        # The rank and the distance of each node's first pair, which is its longest.
+        firsts = np.where(np.diff(starts) > 0, ranks[starts[:-1].clip(max=len(ranks) - 1)], len(pairs))
+        spans = pairs[firsts.clip(max=len(pairs) - 1), 2].astype(table.dtype)
+        central = table[table.max(axis=1).argmin()]
+        lists = starts, mates, ranks, firsts.astype(np.int32), spans, central
+
+        def attempt(block: range) -> tuple[int, int, int]:
+            states = np.zeros(len(table) // 8 + 1, np.int64)
+            goal = self._goal(low)
+            return _try(
+                table,
+                pairs,
+                *lists,
+                block.start,
+                block.stop,
+                goal,
+                self.stride,
+                states.view(np.uint8),
+                states,
+            )
+
+        queue = blocks(len(pairs), BLOCK_STEPS // (len(table) + 100))
+        while queue and pairs[queue[0].start, 2] >= self._goal(low):
+            if not self.allowance.spend(0) or self.allowance.steps <= 0:
+                return low, int(pairs[queue[0].start, 2])
+            gaps, stops, steps = zip(*self._each(attempt, queue[:ROUND]), strict=True)
+            self.allowance.steps -= sum(steps)
+            low = max(low, *gaps)
+            rests = [range(stop, block.stop) for stop, block in zip(stops, queue, strict=False)]
+            queue[:ROUND] = [
+                half for rest in rests for half in (rest[: len(rest) // 2], rest[len(rest) // 2 :]) if half
+            ]
+        return low, 0
+
+    def _rounds(self) -> list[list[range]]:
+        batches = blocks(len(self.nodes), BATCH)
+        return [batches[chosen.start : chosen.stop] for chosen in blocks(len(batches), ROUND)]
+
+    def _each(self, function: Callable[[range], Any], work: Sequence[range]) -> list[Any]:
+        """Starting threads would cost a small part more than its whole search."""
+        return map_threads(function, work, self.workers) if len(work) > 1 else [function(work[0])]
+
+
+@kernel
+def _mark_far_apart(
+    offsets: np.ndarray,
+    neighbours: np.ndarray,
+    nodes: np.ndarray,
+    rows: np.ndarray,
+    table: np.ndarray,
+    first: int,
+    floor: int,
+    found: np.ndarray,
+) -> None:
+    """Copy into `found` the distances above `floor` from some rows to the earlier ones that are far apart."""
+    for v in range(first, first + len(found)):
+        own, marks = table[v], found[v - first]
+        for w in neighbours[offsets[nodes[v]] : offsets[nodes[v] + 1]]:
+            if rows[w] >= 0:
+                beside = table[rows[w]]
+                for u in range(v):
+                    marks[u] = max(marks[u], beside[u])
+        for u in range(v):
+            marks[u] = own[u] if (own[u] > floor) & (own[u] >= marks[u]) else 0
+        for u in range(v):
+            if marks[u]:
+                for place in range(offsets[nodes[u]], offsets[nodes[u] + 1]):
+                    if rows[neighbours[place]] >= 0 and own[rows[neighbours[place]]] > own[u]:
+                        marks[u] = 0
+                        break
+
+
+@kernel
+def _try(
+    table: np.ndarray,
+    pairs: np.ndarray,
+    starts: np.ndarray,
+    mates: np.ndarray,
+    ranks: np.ndarray,
+    firsts: np.ndarray,
+    spans: np.ndarray,
+    central: np.ndarray,
+    start: int,
+    stop: int,
+    goal: int,
+    stride: int,
+    states: np.ndarray,
+    eights: np.ndarray,
+) -> tuple[int, int, int]:
+    """Try a block of pairs (x, y) against all earlier pairs (v, w), for a gap of at least `goal`.
+
+    The triangle inequality rules out most v. Of the rest (state 1), every pair that reaches the goal has
+    one that is far enough from the centre (state 3). `eights` views `states` eight at a time.
+    Returns the widest gap found or 0, the pair at which to go on, and the steps taken.
+    """
+    widest = steps = 0
+    for rank in range(start, stop):
+        from_x, from_y, length = table[pairs[rank, 0]], table[pairs[rank, 1]], pairs[rank, 2]
+        if length < goal:
+            break
+        if steps > BLOCK_STEPS:
+            return widest, rank, steps
+        for v in range(len(table)):
+            far, near = max(from_x[v], from_y[v]), min(from_x[v], from_y[v])
+            possible = (
+                (firsts[v] < np.int32(rank))
+                & (np.int32(far - near) <= np.int32(length - goal))
+                & (np.int32(2 * spans[v] - far - near) >= np.int32(2 * goal - length))
+                & (np.int32(2 * (np.int64(spans[v]) - far)) >= np.int32(3 * goal - 2 * length))
+            )
+            states[v] = possible * (
+                1 + 2 * (np.int32(2 * central[v] - far - near) >= np.int32(goal - length))
+            )
+        steps += len(table) // 2
+        for eight in range(len(eights)):
+            for v in range(8 * eight, 8 * eight + 8 if eights[eight] & 0x0202020202020202 else 0):
+                if states[v] != 3:
+                    continue
+                place = starts[v]
+                while place < starts[v + 1] and ranks[place] < rank:
+                    w = mates[place]
+                    place += 1
+                    if states[w]:
+                        rival = max(np.int64(from_x[v]) + from_y[w], np.int64(from_y[v]) + from_x[w])
+                        if length + table[v, w] - rival >= goal:
+                            widest = length + table[v, w] - rival
+                            goal = widest + stride
+                steps += 10 + 2 * (place - starts[v])
+    return widest, stop, steps

@@ -1,0 +1,190 @@
+"""Maximum flow from a few sources to many sinks, 64 sinks at a time.
+
+Sinks are bits in 64-bit *words*. A *lane* joins a source to the sinks in a run of entries, each of which
+is a word's number and some of its bits. A *piece* is an equal amount of room in each of some sinks of one
+word, with the source that fills it. Sinks stay together in a piece until a source tells them apart, so a
+hub's interchangeable neighbours cost next to nothing.
+
+The method is push-relabel in waves. Label each source with its distance from free room. Then, farthest
+first, let each source with excess take pieces from those one step nearer, which hands the excess on.
+"""
+
+import numpy as np
+
+from edgelift.compute import kernel
+
+ENTRY = np.dtype([("bits", np.int64), ("word", np.uint32)])
+#: A `narrow` lane reaches only the sinks that are `open`.
+LANE = np.dtype([("source", np.uint32), ("start", np.uint32), ("stop", np.uint32), ("narrow", np.int32)])
+PIECE = np.dtype(
+    [("bits", np.int64), ("amount", np.int64), ("word", np.uint32), ("owner", np.uint32), ("next", np.int64)]
+)
+SOURCE = np.dtype([("excess", np.int64), ("level", np.int64)])
+#: `reached` sinks lead to free room. `offered` ones are in the list of pieces that starts at `first`.
+WORD = np.dtype([("open", np.int64), ("reached", np.int64), ("offered", np.int64), ("first", np.int64)])
+
+NOBODY = 0  # the source that owns free room
+UNSEEN, STUCK = -1, -2  # levels: not yet labelled; with no way to free room
+OUT_OF_SPACE = -1
+
+
+@kernel
+def saturate(
+    entries: np.ndarray,
+    lanes: np.ndarray,
+    sources: np.ndarray,
+    words: np.ndarray,
+    pieces: np.ndarray,
+    count: int,
+) -> int:
+    """Grow the flow in the first `count` pieces to a maximum. Returns the new count, or OUT_OF_SPACE.
+
+    If excess is left, the STUCK sources and the sinks not `reached` are one side of a minimum cut.
+    """
+    for source in range(len(sources)):
+        sources[source].level = source != NOBODY
+    top = 1
+    while top:
+        for level in range(top, 0, -1):
+            count = _push(entries, lanes, sources, words, pieces, count, level)
+            if count == OUT_OF_SPACE:
+                return count
+        top = _label(entries, lanes, sources, words, pieces, count)
+    return count
+
+
+@kernel
+def _label(
+    entries: np.ndarray,
+    lanes: np.ndarray,
+    sources: np.ndarray,
+    words: np.ndarray,
+    pieces: np.ndarray,
+    count: int,
+) -> int:
+    """Set the sources' levels. Returns the highest that has excess, or 0 if no excess can move."""
+    waiting = stuck = 0
+    for source in sources[1:]:
+        if source.level == STUCK:
+            stuck += 1
+        else:
+            source.level = UNSEEN
+            waiting += source.excess > 0
+    if not waiting and not stuck:
+        return 0
+    for word in words:
+        word.reached = 0
+    level = top = 0
+    found = True
+    while found:
+        for piece in pieces[:count]:
+            words[piece.word].reached |= piece.bits if sources[piece.owner].level == level else 0
+        level += 1
+        found = False
+        for lane in lanes:
+            source = sources[lane.source]
+            if source.level != UNSEEN:
+                continue
+            for place in range(lane.start, lane.stop):
+                word = words[entries[place].word]
+                if entries[place].bits & word.reached & (word.open if lane.narrow else -1):
+                    source.level, found = level, True
+                    if source.excess:
+                        top = level
+                        waiting -= 1
+                    break
+        if top and not waiting:
+            return top
+    for source in sources:
+        if source.level == UNSEEN:
+            source.level = STUCK
+    return top
+
+
+@kernel
+def _push(
+    entries: np.ndarray,
+    lanes: np.ndarray,
+    sources: np.ndarray,
+    words: np.ndarray,
+    pieces: np.ndarray,
+    count: int,
+    level: int,
+) -> int:
+    """Let the sources of one level take pieces from the level below."""
+    for word in words:
+        word.offered, word.first = 0, -1
+    kept = 0
+    for piece in pieces[:count]:
+        if piece.bits:
+            pieces[kept] = piece
+            if sources[piece.owner].level == level - 1:
+                word = words[piece.word]
+                pieces[kept].next, word.first = word.first, kept
+                word.offered |= piece.bits
+            kept += 1
+    count = kept
+
+    for lane in lanes:
+        source = sources[lane.source]
+        excess = source.excess
+        if source.level != level or not excess:
+            continue
+        for place in range(lane.start, lane.stop):
+            word = words[entries[place].word]
+            wanted = entries[place].bits & word.offered & (word.open if lane.narrow else -1)
+            if not wanted:
+                continue
+            previous, current = -1, word.first
+            while current >= 0 and excess:
+                piece = pieces[current]
+                overlap = piece.bits & wanted
+                if overlap:
+                    if count + 3 > len(pieces):
+                        return OUT_OF_SPACE
+                    taken = min(excess, count_bits(overlap) * piece.amount)
+                    excess -= taken
+                    sources[piece.owner].excess += taken
+                    rest = 0 if excess else overlap
+                    while rest and taken >= piece.amount:
+                        rest &= rest - 1
+                        taken -= piece.amount
+                    if overlap != rest:
+                        piece.bits ^= overlap ^ rest
+                        fill_piece(pieces[count], piece.word, overlap ^ rest, piece.amount, lane.source)
+                        count += 1
+                    if rest and taken:  # the last of the excess fills part of one sink
+                        sink = rest & -rest
+                        piece.bits ^= sink
+                        fill_piece(pieces[count], piece.word, sink, taken, lane.source)
+                        fill_piece(pieces[count + 1], piece.word, sink, piece.amount - taken, piece.owner)
+                        pieces[count + 1].next, word.first = word.first, count + 1
+                        count += 2
+                        break
+                if piece.bits:
+                    previous = current
+                elif previous < 0:
+                    word.first = piece.next
+                else:
+                    pieces[previous].next = piece.next
+                current = piece.next
+            if not excess:
+                break
+            word.offered ^= wanted
+        source.excess = excess
+    return count
+
+
+@kernel
+def fill_piece(piece: np.record, word: int, bits: int, amount: int, owner: int) -> None:
+    piece.word, piece.bits, piece.amount, piece.owner = word, bits, amount, owner
+
+
+@kernel
+def count_bits(bits: int) -> int:
+    """The compiler turns this loop into one instruction."""
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count

@@ -1,0 +1,164 @@
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from edgelift import EdgeliftError
+from edgelift.analysis import delta_hyperbolicity, far_apart
+from edgelift.analysis.distances import Component
+from edgelift.analysis.hyperbolicity import measure_hyperbolicity
+from edgelift.analysis.network import Network
+from edgelift.analysis.settings import Settings
+from tests.analysis.graphs import hub_graph, random_graph
+
+
+def connected(graph):
+    return nx.Graph(graph.subgraph(max(nx.connected_components(graph), key=len)))
+
+
+def every_delta(graph):
+    table = nx.floyd_warshall_numpy(graph)
+    a, b, c, d = np.array(list(combinations(range(len(table)), 4)), int).reshape(-1, 4).T
+    sums = np.sort([table[a, b] + table[c, d], table[a, c] + table[b, d], table[a, d] + table[b, c]], axis=0)
+    return (sums[2] - sums[1]) / 2
+
+
+def search(graph, steps=np.inf, table_bytes=10**8):
+    """Bounds from the search alone, with no sample to give it the answer."""
+    component = Component.largest(Network.of(graph).adjacency)
+    gaps = far_apart.widest_gap(
+        component, 0, 2 * len(graph), far_apart.Allowance(steps, np.inf, table_bytes), 2
+    )
+    return gaps[0] / 2, gaps[1] / 2
+
+
+@pytest.mark.parametrize(
+    ("graph", "delta"),
+    [
+        (nx.path_graph(2), 0),
+        (nx.path_graph(9), 0),
+        (nx.complete_graph(5), 0),
+        *((nx.cycle_graph(size), delta) for size, delta in [(4, 1), (5, 0.5), (8, 2), (12, 3), (600, 150)]),
+        (nx.grid_2d_graph(17, 40), 16),
+        (nx.random_labeled_tree(3000, seed=0), 0),
+    ],
+)
+def test_closed_forms(graph, delta):
+    result = delta_hyperbolicity(graph)
+    assert (result.delta_max, result.delta_max_is_exact) == (delta, True)
+    assert (result.diameter, result.diameter_is_exact) == (nx.diameter(graph, usebounds=True), True)
+    assert result.relative_delta == 2 * delta / result.diameter
+    assert search(graph) == (delta, delta)
+
+
+@pytest.mark.parametrize("seed", range(140))
+def test_the_search_equals_brute_force(seed):
+    graph = connected(random_graph(seed, 30))
+    delta = every_delta(graph).max(initial=0)
+    assert search(graph) == (delta, delta)
+
+
+@pytest.mark.parametrize("seed", range(21))
+def test_a_search_that_runs_short_gives_true_bounds(seed, monkeypatch):
+    graph = connected(random_graph(seed))
+    delta = every_delta(graph).max(initial=0)
+    bounds = [search(graph, steps) for steps in (0, 1e5, 1.02e6, 1.05e6, 1.1e6)] + [
+        search(graph, table_bytes=100)
+    ]
+    monkeypatch.setattr(far_apart, "MOST_PAIRS", 5)
+    for low, high in [*bounds, search(graph)]:
+        assert low <= delta <= high
+
+
+def test_a_time_limit_gives_bounds():
+    result = delta_hyperbolicity(nx.grid_2d_graph(30, 60), time_limit=1e-9)
+    assert not result.delta_max_is_exact
+    assert result.delta_max <= 29 < result.delta_max_upper_bound
+
+
+@pytest.mark.parametrize("seed", range(7, 14))
+def test_the_sample_matches_all_quadruples(seed):
+    graph = connected(random_graph(seed))
+    deltas, result = every_delta(graph), delta_hyperbolicity(graph, samples=200_001)
+    shares = np.bincount((2 * deltas).astype(int)) / len(deltas)
+    assert result.samples == sum(result.distribution) == 200_001
+    assert np.array(result.distribution) / result.samples == pytest.approx(shares, abs=0.005)
+    assert result.delta_mean == pytest.approx(deltas.mean(), abs=0.005)
+
+
+def test_a_sampled_maximum_is_never_called_exact():
+    result = delta_hyperbolicity(nx.cycle_graph(12), samples=3)
+    assert not result.delta_max_is_exact
+    assert result.delta_max < result.delta_max_upper_bound == 3
+    assert delta_hyperbolicity(nx.cycle_graph(12), samples=1).delta_mean_interval is None
+
+
+def test_intervals_cover_the_mean_though_quadruples_share_nodes():
+    graph = nx.barabasi_albert_graph(1500, 2, seed=0)
+    table = sp.csgraph.shortest_path(nx.to_scipy_sparse_array(graph), unweighted=True).astype(np.int8)
+    a, b, c, d = np.random.default_rng(0).integers(len(graph), size=(4, 3_000_000))
+    sums = np.sort([table[a, b] + table[c, d], table[a, c] + table[b, d], table[a, d] + table[b, c]], axis=0)
+    truth = (sums[2] - sums[1])[(a != b) & (a != c) & (a != d) & (b != c) & (b != d) & (c != d)].mean() / 2
+    adjacency = Network.of(graph).adjacency
+    results = [
+        measure_hyperbolicity(adjacency, Settings(samples=100_000, seed=seed, budget=1))
+        for seed in range(100)
+    ]
+    assert (
+        88 <= sum(low <= truth <= high for low, high in (each.delta_mean_interval for each in results)) < 100
+    )
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [hub_graph(0, 400), nx.grid_2d_graph(4, 200), nx.connected_watts_strogatz_graph(700, 4, 0.02, seed=0)],
+)
+def test_distances_and_diameter_equal_scipy(graph):
+    adjacency = Network.of(graph).adjacency
+    component = Component.largest(adjacency)
+    labels = adjacency.labels[component.nodes]
+    truth = sp.csgraph.shortest_path(nx.to_scipy_sparse_array(graph), unweighted=True)[np.ix_(labels, labels)]
+    for count in (1, 65, 256):
+        assert np.array_equal(component.distances(component.nodes[:count], component.nodes), truth[:, :count])
+    assert component.diameter(0, 1e12, 2) == (truth.max(), truth.max())
+    low, high = component.diameter(0, 0, 2)
+    assert low <= truth.max() <= high
+
+
+def test_only_the_largest_component_counts():
+    result = delta_hyperbolicity(nx.disjoint_union(nx.cycle_graph(8), nx.path_graph(12)))
+    assert (result.delta_max, result.diameter, result.component_nodes, result.component_share) == (
+        0,
+        11,
+        12,
+        0.6,
+    )
+
+
+def test_a_star_of_100_000_leaves():
+    result = delta_hyperbolicity(sp.csr_array(np.ones((1, 100_000))))
+    assert (result.delta_mean, result.delta_max, result.delta_max_is_exact, result.diameter) == (
+        0,
+        0,
+        True,
+        2,
+    )
+
+
+def test_workers_change_nothing_and_seeds_do():
+    graph = hub_graph(2, 600)
+    assert delta_hyperbolicity(graph, workers=1) == delta_hyperbolicity(graph, workers=3)
+    assert delta_hyperbolicity(graph).delta_mean != delta_hyperbolicity(graph, seed=1).delta_mean
+
+
+def test_an_empty_graph():
+    with pytest.raises(EdgeliftError, match="no edges"):
+        delta_hyperbolicity(nx.empty_graph(5))
+
+
+def test_known_values_of_a_real_graph(data):
+    result = delta_hyperbolicity(data / "instruments-2014/reviews_Musical_Instruments_5.json.gz")
+    assert (result.delta_max, result.delta_max_is_exact) == (3, True)
+    assert result.delta_mean == pytest.approx(0.345, abs=0.003)
