@@ -44,15 +44,8 @@ def resolve(name_or_path: str) -> EncoderSpec:
     """Find, download and prepare an encoder, or say why not. One that is cached needs no network."""
     if name_or_path == "tfidf":
         return EncoderSpec("tfidf", "tfidf", f"v{VERSION}", None)
-    model = SHORT_NAMES.get(name_or_path, Model(name_or_path))
     try:
-        path = Path(model.location).expanduser()
-        if path.is_file() or not model.location:
-            raise EdgeliftError(f"The encoder `{name_or_path}` must be a model's name or its whole folder.")
-        local = local_source(path) if path.is_dir() else None
-        entry = _cache_entry(local.revision if local else model.location, model.fast)
-        if not _is_whole(entry):
-            _prepare(name_or_path, local or _remote_source(model.location), model.fast, entry)
+        entry = _prepared(name_or_path)
         record = storage.read_json(str(entry / "record.json"))
         _module(record["kind"]).check_installed()
     except EdgeliftError:
@@ -60,7 +53,7 @@ def resolve(name_or_path: str) -> EncoderSpec:
     except Exception as error:  # Each library that reads a model has its own exceptions.
         raise EdgeliftError(
             f"The encoder `{name_or_path}` could not be loaded ({first_line(error)}). "
-            "Check that its files are whole and within reach, or choose another encoder."
+            "Check that its files are whole and within reach, and that HF_HOME is a writable folder."
         ) from error
     return EncoderSpec(name_or_path, record["kind"], record["revision"], str(entry / "model"))
 
@@ -74,17 +67,32 @@ def _module(kind: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{kind}")
 
 
-def _remote_source(location: str) -> Source:
-    return _module("use").download(location) if storage.is_remote(location) else hub_source(location)
-
-
-def _cache_entry(identity: str, fast: bool) -> Path:
+def _prepared(name: str) -> Path:
+    """The cache's entry for a model: found by a folder's content, or by a remote model's address."""
     from huggingface_hub import constants
 
-    return Path(
-        constants.HF_ASSETS_CACHE,
-        "edgelift",
-        xxhash.xxh3_64_hexdigest(f"{identity} {fast} {VERSION}".encode()),
+    location, fast = SHORT_NAMES.get(name, Model(name))
+    path = Path(location).expanduser()
+    if path.is_file() or not location:
+        raise EdgeliftError(f"The encoder `{name}` must be a model's name or its whole folder.")
+    local = local_source(path) if path.is_dir() else None
+    if local:
+        _kind(name, local)  # Refuses a wrong folder before all of it is read.
+    key = xxhash.xxh3_64_hexdigest(f"{local.revision if local else location} {fast} {VERSION}".encode())
+    entry = Path(constants.HF_ASSETS_CACHE, "edgelift", key)
+    if not _is_whole(entry):
+        download = _module("use").download if storage.is_remote(location) else hub_source
+        _fill(entry, name, local or download(location), fast)
+    return entry
+
+
+def _kind(name: str, source: Source) -> str:
+    for kind in KINDS:
+        if _module(kind).recognises(source):
+            return kind
+    raise EdgeliftError(
+        f"The encoder `{name}` has no SavedModel, no safetensors and no ONNX model with a tokenizer.json. "
+        "Pickled weights such as pytorch_model.bin are never loaded: convert them to safetensors."
     )
 
 
@@ -98,16 +106,11 @@ def _is_whole(entry: Path) -> bool:
         return False
 
 
-def _prepare(name: str, source: Source, fast: bool, entry: Path) -> None:
+def _fill(entry: Path, name: str, source: Source, fast: bool) -> None:
     """Fill a cache entry, but only with a model that has been seen to embed a text."""
     from filelock import FileLock
 
-    kind = next((kind for kind in KINDS if _module(kind).recognises(source)), None)
-    if kind is None:
-        raise EdgeliftError(
-            f"The encoder `{name}` has no SavedModel, no safetensors weights and no ONNX model with a tokenizer.json. "
-            "Pickled weights such as pytorch_model.bin are never loaded: convert them to safetensors."
-        )
+    kind = _kind(name, source)
     module = _module(kind)
     module.check_installed()
     entry.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """Where a model's files come from: a local folder or the Hugging Face Hub."""
 
-import hashlib
+import contextlib
+import functools
 import json
 import shutil
 from collections.abc import Callable, Iterable
@@ -18,9 +19,22 @@ from edgelift.errors import EdgeliftError
 class Source:
     """A model's files, by relative path. Remote ones are downloaded only when asked for."""
 
-    revision: str
     files: list[str]
     fetch: Callable[[str], Path]
+    commit: str | None = None
+
+    @functools.cached_property
+    def revision(self) -> str:
+        """The hub's commit, or else a hash of the files."""
+        if self.commit:
+            return self.commit
+        digest = xxhash.xxh3_128()
+        for file in self.files:
+            digest.update(file.encode())
+            with self.fetch(file).open("rb") as content:
+                while chunk := content.read(1 << 20):
+                    digest.update(chunk)
+        return digest.hexdigest()
 
     def settings(self, file: str) -> Any:
         """A JSON file's content; empty if the model has no such file."""
@@ -32,33 +46,30 @@ class Source:
             shutil.copyfile(self.fetch(file), folder / file)
 
 
-def local_source(folder: Path) -> Source:
-    """A folder, whose revision is a hash of its content. Hidden files, such as `.git`, do not count."""
+def local_source(folder: Path, commit: str | None = None) -> Source:
+    """A folder, less its hidden files, such as `.git`."""
     files = [file for file in storage.list_files(str(folder)) if "/." not in f"/{file}"]
-    digest = xxhash.xxh3_128()
-    for file in files:
-        digest.update(file.encode())
-        with (folder / file).open("rb") as content:
-            hashlib.file_digest(content, lambda: digest)  # type: ignore[arg-type, return-value]
-    return Source(digest.hexdigest(), files, folder.joinpath)
+    return Source(files, folder.joinpath, commit)
 
 
 def hub_source(name: str) -> Source:
     """A repository, named `owner/model` or `owner/model@revision`."""
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import hf_hub_download, model_info, snapshot_download
 
     repository, _, revision = name.partition("@")
     try:
         model = model_info(repository, revision=revision or None, timeout=30)
     except Exception as error:
+        with contextlib.suppress(OSError, ValueError):  # It may have been downloaded for use offline.
+            folder = Path(snapshot_download(repository, revision=revision or None, local_files_only=True))
+            return local_source(folder, commit=folder.name)
         raise EdgeliftError(
-            f"The encoder `{name}` is no folder, and the Hugging Face Hub did not supply it ({first_line(error)}). "
-            "Check the name and the connection, give a local folder, or use `tfidf`, which needs no download."
+            f"The encoder `{name}` is no folder, and the Hugging Face Hub did not supply it "
+            f"({first_line(error)}). Check the name and the connection, give a local folder, "
+            "or use `tfidf`, which needs no download."
         ) from error
     files = [file.rfilename for file in model.siblings or []]
-    return Source(
-        str(model.sha), files, lambda file: Path(hf_hub_download(repository, file, revision=model.sha))
-    )
+    return Source(files, lambda file: Path(hf_hub_download(repository, file, revision=model.sha)), model.sha)
 
 
 def first_line(error: Exception) -> str:

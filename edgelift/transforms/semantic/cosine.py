@@ -6,7 +6,6 @@ in any block, on any thread and from either end, and equal vectors tie exactly.
 
 import numba
 import numpy as np
-import xxhash
 
 from edgelift.compute import kernel
 from edgelift.transforms.neighbours import insert
@@ -54,10 +53,21 @@ def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
 
 def without_surplus_twins(vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
     """Of each group of equal rows, keep the first k + 1. The others lose every tie, so enter no list."""
-    hashes = np.fromiter((xxhash.xxh3_64_intdigest(vectors[row].data) for row in rows.tolist()), np.uint64)
+    hashes = np.zeros(len(rows), np.uint64)
+    multipliers = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
+    _hash(vectors.view(np.uint32), rows, multipliers, hashes)
     order = np.argsort(hashes, kind="stable")
     earlier_twins = np.arange(len(rows)) - np.searchsorted(hashes[order], hashes[order])
     return rows[np.sort(order[earlier_twins <= k])]
+
+
+@kernel
+def _hash(bits: np.ndarray, rows: np.ndarray, multipliers: np.ndarray, hashes: np.ndarray) -> None:
+    for place in range(len(rows)):
+        row, total = bits[rows[place]], np.uint64(0)
+        for axis in range(len(row)):
+            total += (row[axis] ^ row[axis] >> np.uint32(16)) * multipliers[axis]
+        hashes[place] = total
 
 
 def directions(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import coo_array, csr_array, random_array
+
+from edgelift.transforms.semantic import Search, SearchPlan, merge, postings, sampled_recall, top_k_cosine
+from tests.transforms.semantic.oracle import assert_same, brute_force
+
+
+def catalogue(count):
+    """Synthetic TF-IDF rows: words of a topic, Zipf-distributed words, and one word that all items have."""
+    rng = np.random.default_rng(0)
+    topical = 1000 + rng.integers(40, size=(count, 1)) * 25 + rng.integers(25, size=(count, 6))
+    terms = np.hstack([topical, rng.zipf(1.2, (count, 10)) % 1000, np.zeros((count, 1), int)])
+    rows = coo_array((np.ones(terms.size), (np.repeat(np.arange(count), 17), terms.ravel()))).tocsr()
+    rows.data = 1 + np.log(count / np.bincount(rows.indices)[rows.indices])
+    return rows
+
+
+@given(st.integers(0, 99), st.integers(2, 200), st.floats(0.01, 0.6), st.integers(1, 30), st.booleans())
+def test_exact_search_equals_brute_force(seed, count, density, k, signed):
+    rows = random_array((count, 40), density=density, format="csr", rng=seed)
+    rows.data -= 0.5 * signed
+    found, (_, scores) = top_k_cosine(rows, k), brute_force(rows.toarray(), k, sparse=True)
+    np.testing.assert_allclose(found.scores, scores, atol=1e-6)
+    first, second, found_scores = found.pairs()
+    a, b = rows.toarray()[first], rows.toarray()[second]
+    cosines = (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+    np.testing.assert_allclose(found_scores, cosines, atol=1e-6)
+
+
+def test_rows_that_share_no_term_are_not_neighbours():
+    found = top_k_cosine(csr_array([[1, 0, 0], [1, 1, 0], [0, 0, 1]]), 2)
+    assert found.indices.tolist() == [[1, -1], [0, -1], [-1, -1]]
+
+
+def test_shards_and_blocks_change_nothing():
+    rows, plan = catalogue(900), SearchPlan(900, "postings", 250, 170)
+    assert_same(merge(900, 20, map(Search(plan, rows, 20).run, plan.tasks())), top_k_cosine(rows, 20))
+
+
+def test_a_large_catalogue_reads_a_budget_and_keeps_its_recall(monkeypatch):
+    monkeypatch.setattr(postings, "EXACT_WORK", 0)
+    rows = catalogue(6000)
+    found, exact = top_k_cosine(rows, 10), top_k_cosine(rows, 10, index="exact")
+    recall = (found.scores >= exact.scores[:, -1:] - 1e-6).mean()
+    assert 0.95 <= recall < 1
+    assert sampled_recall(rows, found, 0) == pytest.approx(recall, abs=0.01)
+    same = found.indices == exact.indices
+    np.testing.assert_array_equal(found.scores[same], exact.scores[same])
+
+
+def test_twins_beyond_the_budget(monkeypatch):
+    monkeypatch.setattr(postings, "EXACT_WORK", 0)
+    rows = catalogue(1000)[np.r_[np.arange(1000), np.full(4000, 7)]]
+    found = top_k_cosine(rows, 3)
+    assert (found.indices[1002:] == [7, 1000, 1001]).all()
