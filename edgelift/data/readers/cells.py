@@ -18,8 +18,9 @@ MISSING = ("", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null"
 TEXT_LISTS = pa.list_(pa.string())
 
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_WHOLE_FLOAT = r"^(0|[1-9]\d*)\.0$"
 _NUMBER = re.compile(
-    r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?\d+,(?:\d\d?|\d{4,}))"  # 1,234 could be either of two
+    r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
     r"(?:\s*(?:/|out of|of)\s*\d+)?(?:\s*stars?)?"
 )
 
@@ -135,7 +136,17 @@ def _ids(chunk: Chunk, name: str) -> pa.Array:
         rounded = pc.greater(pc.abs(values.cast(pa.float64())), exact)
         chunk.reject(rounded, name, "is too large for a float to hold an id exactly", values)
     values = without_empty(strings(values))
-    if len(values) and (data := values.buffers()[2]) is not None and b"+" in data.to_pybytes():
+    if values.null_count == len(values):
+        return values
+    # pandas saves a column of whole numbers as `7.0` once it has had a gap.
+    if f"float ids {name}" not in chunk.decisions:
+        are_floats = all(
+            not pc.match_substring_regex(part, _WHOLE_FLOAT).false_count for part in (values[:9], values)
+        )
+        chunk.decisions[f"float ids {name}"] = are_floats
+    if chunk.decisions[f"float ids {name}"]:
+        values = pc.replace_substring_regex(values, _WHOLE_FLOAT, r"\1")
+    if holds(values, b"+"):
         rounded = pc.match_substring_regex(values, r"^\d(\.\d+)?[eE]\+\d\d$")
         chunk.reject(rounded, name, "is an id that a spreadsheet has rounded; export it as text", values)
     return values
@@ -147,20 +158,26 @@ def numbers(chunk: Chunk, name: str) -> pa.Array:
     try:
         floats = values.cast(pa.float64(), safe=False)
     except pa.ArrowException:
-        floats = map_distinct(strings(values), to_number, pa.float64())
+        words = strings(values)
+        # `1,234` is read as a decimal only in a file that has other decimal commas.
+        if pc.match_substring_regex(words, r"^\s*[+-]?(0,\d+|\d+,(\d\d?|\d{4,}))\s*$").true_count:
+            chunk.decisions["decimal comma"] = True
+        if chunk.decisions.get("decimal comma"):
+            words = pc.replace_substring(words, ",", ".")
+        floats = map_distinct(words, to_number, pa.float64())
     chunk.reject(pc.is_inf(floats), name, "is not a number", values)
     return keep(floats, pc.is_finite(floats))
 
 
 def to_number(text: str) -> float:
-    """A number as people write it: `4,5`, `４`, `4/5`, `4 stars`. NaN if missing; infinity if unreadable."""
+    """A number as people write it: `４`, `4/5`, `4 stars`. NaN if missing; infinity if unreadable."""
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
     if text in MISSING:
         return math.nan
     if text in ("true", "false"):
         return float(text == "true")
     found = _NUMBER.fullmatch(text) if len(text) < 100 else None
-    return float(found[1].replace(",", ".")) if found else math.inf
+    return float(found[1]) if found else math.inf
 
 
 def lists(chunk: Chunk, name: str) -> pa.Array:
@@ -187,8 +204,8 @@ def join_sentences(parts: list[pa.Array], size: int) -> pa.Array:
     """Join each row's texts with ". ". A row that has none is null."""
     joined = parts[0] if parts else pa.nulls(size, pa.string())
     for part in parts[1:]:
-        both = pc.binary_join_element_wise(joined, part, ". ")
-        joined = pc.coalesce(both, joined, part) if both.null_count else both
+        glue = pc.if_else(pc.and_(joined.is_valid(), part.is_valid()), ". ", "")
+        joined = without_empty(pc.binary_join_element_wise(joined, part, glue, null_handling="replace"))
     return joined
 
 
@@ -198,7 +215,18 @@ def without_empty(values: pa.Array) -> pa.Array:
 
 def keep(values: pa.Array, mask: pa.Array) -> pa.Array:
     """`values` where `mask` is true, and null elsewhere."""
-    return pc.if_else(mask, values, pa.nulls(len(values), values.type)) if mask.false_count else values
+    if not mask.false_count:
+        return values
+    if values.type == pa.string() and not values.offset:  # only the bits that say which are null change
+        is_kept = pc.and_(mask.fill_null(False), values.is_valid())
+        return pa.Array.from_buffers(values.type, len(values), [is_kept.buffers()[1], *values.buffers()[1:]])
+    return pc.if_else(mask, values, pa.nulls(len(values), values.type))
+
+
+def holds(values: pa.Array, sign: bytes) -> bool:
+    """Whether any text may hold `sign`: a quick look at the bytes, to spare a search of each."""
+    data = values.buffers()[2]
+    return data is not None and sign in data.to_pybytes()
 
 
 def map_distinct(values: pa.Array, function: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:

@@ -23,7 +23,14 @@ ITEM = (
     " > item product movie book artist track song article"
 )
 
-_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?\s*$")
+_SINGLE = ("rating", "position", "split")
+_RECBOLE_TYPE = re.compile(r":(token|float)([_ ]seq)?\s*$", re.IGNORECASE)
+
+
+def recbole_type(name: str) -> str:
+    """`token`, `token_seq`, `float` or `float_seq`; empty for a name that has none."""
+    found = _RECBOLE_TYPE.search(name)
+    return found[1].lower() + "_seq" * bool(found[2]) if found else ""
 
 
 def bare(name: str) -> str:
@@ -70,6 +77,11 @@ class Request:
         for role in self.given.keys() - self.usual.keys():
             raise EdgeliftError(f"{self.flag} has no key `{role}`. Its keys are {listing(list(self.usual))}.")
 
+    @property
+    def names_columns(self) -> bool:
+        """Whether the user gave a column by name, and so expects a header."""
+        return any(re.search(r"[^\d+ ]", name) for name in self.given.values())
+
     @cached_property
     def _known(self) -> dict[str, set[str]]:
         known = {role: {key(name) for name in usual.split()} - {""} for role, usual in self.usual.items()}
@@ -88,13 +100,13 @@ class Request:
         if role in self.given:
             found = self._given(role, source, names)
         else:
-            taken = {name for other in self.given for name in self._given(other, source, names)}
-            free = [name for name in names if name not in taken] if role in self.required else names
-            ranks = (among(rank, free) for rank in self.usual[role].split(">"))
+            ranks = (among(rank, names) for rank in self.usual[role].split(">"))
             found = next(filter(None, ranks), [])
             if len(found) > 1:
                 remedy = f"Choose with {self.flag} {role}=NAME" if self.flag else "Rename or remove one"
                 raise EdgeliftError(f"{source}: any of {listing(found)} could be the {role}. {remedy}.")
+        if len(found) > 1 and role in _SINGLE:
+            raise EdgeliftError(f"{source}: {self.flag} {role} takes one column, not {listing(found)}.")
         if not found and role in self.required:
             usual = self.usual[role].replace("parent_asin > asin ", "").split()[0]
             remedy = f"Name it with {self.flag} {role}=NAME" if self.flag else f"Call it `{usual}`"

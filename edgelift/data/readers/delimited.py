@@ -61,6 +61,7 @@ class _Parser:
     def __init__(self, dialect: dialects.Dialect, roles: Roles) -> None:
         self._names, self._separator, self._roles = dialect.header.names, dialect.separator, roles
         self._wanted = needed(roles, self._names)
+        self._is_units_next = dialect.header.has_units_below
 
     def parse(self, block: bytes, line: int, is_regular: bool) -> Chunk:
         row_by_row = cache(lambda: self._row_by_row(block, line))
@@ -77,8 +78,10 @@ class _Parser:
                 lambda row: f"line {line + row}" if has_row_per_line() else row_by_row().place(row),
             )
         last_line = block[-4096:].rstrip(b"\n\t ,;").rpartition(b"\n")[2].decode(errors="replace")
-        if not chunk.unparsed:
-            reject_furniture(chunk, last_line.partition(self._separator)[0])
+        last_row = last_line.split(self._separator)
+        is_parsed = not chunk.unparsed or dialects.fits(last_row, len(self._names))
+        reject_furniture(chunk, self._is_units_next, last_row if is_parsed else [])
+        self._is_units_next = False
         return chunk
 
     def _with_arrow(self, block: bytes) -> dict[str, pa.Array] | None:
@@ -100,6 +103,8 @@ class _Parser:
             )
         except pa.ArrowInvalid:
             return None
+        if separator == "\t" and b'"' in block and len(table) != block.count(b"\n"):
+            return None  # two stray quotes may have swallowed the rows between them
         columns = {
             name: cells.without_empty(pc.utf8_trim_whitespace(table[name].combine_chunks()))
             for name in self._wanted

@@ -84,7 +84,9 @@ def split_rows(lines: list[str], separator: str, width: int = 0) -> Iterator[tup
             except csv.Error:
                 row = _split_padded(line, separator)
             else:
-                if reader.line_num > 1 and width and not fits(row, width):
+                if reader.line_num > 1 and _swallows_rows(
+                    row, lines[start : start + reader.line_num], separator, width
+                ):
                     row = None
                 else:
                     end = start + reader.line_num
@@ -95,6 +97,14 @@ def split_rows(lines: list[str], separator: str, width: int = 0) -> Iterator[tup
         if any(row):
             yield start, end, row
         start = end
+
+
+def _swallows_rows(row: Row, lines: list[str], separator: str, width: int) -> bool:
+    """Whether a row that takes several lines is really several rows. Many TSV writers never quote."""
+    if not width:
+        return False
+    is_each_a_row = separator == "\t" and all(line.count("\t") == width - 1 for line in lines)
+    return not fits(row, width) or (is_each_a_row and width + len(lines) > 4)
 
 
 def fits(row: Row, width: int) -> bool:

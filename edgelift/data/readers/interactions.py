@@ -72,14 +72,14 @@ def known_layout(sheet: Sheet) -> list[str]:
     """The roles of the columns in a published format that has no header; none for any other file."""
     if sheet.is_adjacency:
         return ["user", "item"]
-    if len(sheet.names) != 4:
+    if len(sheet.filled_names) != 4:
         return []
-    rows = [row for row in sheet.sample if len(row) == 4]
+    rows = [row for row in sheet.sample if len(row) >= 4]
 
     def mostly(column: int, pattern: re.Pattern[str]) -> bool:
         return sum(pattern.fullmatch(row[column]) is not None for row in rows) > 0.7 * len(rows)
 
-    if not mostly(2, re.compile(r"\d(\.\d+)?")):
+    if not mostly(2, re.compile(r"[\d.,Ee+-]*")):
         return ["user", "item", "review", "time"] if sheet.separator == "::" else []
     is_movielens_100k = re.match(r"u\.data|u[1-5ab]\.(base|test)", os.path.basename(sheet.name).lower())
     if sheet.separator == "::" or is_movielens_100k or (mostly(0, _AMAZON_USER) and mostly(1, _ASIN)):
@@ -129,9 +129,9 @@ def _build(chunk: Chunk, time_reader: times.TimeReader) -> list[pa.Array]:
         columns["position"] = _positions(chunk, roles["position"][0])
     if roles["split"]:
         columns["split"] = _splits(chunk, roles["split"][0])
-    columns["review"] = cells.join_sentences(
-        [cells.texts(chunk, name) for name in roles["review"]], chunk.size
-    )
+    parts = [cells.texts(chunk, name) for name in roles["review"]]
+    parts[:-1] = [cells.without_empty(pc.utf8_trim_whitespace(summary)) for summary in parts[:-1]]
+    columns["review"] = cells.join_sentences(parts, chunk.size)
     return [
         columns[field.name] if field.name in columns else pa.nulls(chunk.size, field.type)
         for field in schema.INTERACTIONS

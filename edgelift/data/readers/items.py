@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from edgelift.data import markup, schema
 from edgelift.data.readers import cells, limits
-from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key, listing
+from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key, listing, recbole_type
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet
 from edgelift.data.readers.sources import Rows, Source, convert, open_sheet
 from edgelift.errors import EdgeliftError
@@ -50,14 +50,17 @@ _NO_VALUE = ("(no genres listed)",)
 Flat = tuple[np.ndarray, pa.Array]
 
 
-def read_items(source: Source, columns: Mapping[str, str] = {}) -> Iterator[Rows]:
-    """Read one file or table as batches of `schema.ITEMS`. An id that is repeated is yielded each time."""
+def read_items(source: Source, columns: Mapping[str, str] = {}, links: bool = True) -> Iterator[Rows]:
+    """Read one file or table as batches of `schema.ITEMS`. An id that is repeated is yielded each time.
+
+    Links are most of Amazon's metadata: without `links`, they are skipped unparsed.
+    """
     request = Request("items", USUAL, ("id",), "--item-columns", columns)
     sheet = open_sheet(source, request)
     if sheet and not sheet.has_header and "id" not in request.given:
         sheet = _movielens(sheet)
     name = sheet.name if sheet else ""
-    yield from convert(sheet, lambda names: _choose(request, name, names), _build, schema.ITEMS)
+    yield from convert(sheet, lambda names: _choose(request, name, names, links), _build, schema.ITEMS)
 
 
 def _movielens(sheet: Sheet) -> Sheet:
@@ -92,7 +95,7 @@ def _movielens(sheet: Sheet) -> Sheet:
     return replace(sheet, names=names, chunks=chunks, has_header=True)
 
 
-def _choose(request: Request, source: str, names: list[str]) -> Roles:
+def _choose(request: Request, source: str, names: list[str], links: bool) -> Roles:
     """Beside the four roles: `categories` for the text, `attribute NAME`, and one for each kind of link."""
     roles = {role: request.find(role, source, names) for role in ("id", "title")}
     others = [name for name in names if name not in roles["id"] + roles["title"]]
@@ -112,14 +115,14 @@ def _choose(request: Request, source: str, names: list[str]) -> Roles:
             details = [f"{name}.Brand" for name in among("details", others)]
             roles["attribute brand"] = details + among("store", others)
     else:
-        tokens = [name for name in others if re.search(r":token(_seq)?$", name) and name not in roles["text"]]
+        tokens = [name for name in others if "token" in recbole_type(name) and name not in roles["text"]]
         attributes = list(dict.fromkeys(among(ATTRIBUTES, others) + tokens))
     for name in attributes:
         label = "category" if is_amazon and key(name) == "categories" else attribute_name(name)
         roles.setdefault(f"attribute {label}", []).append(name)
     if is_amazon:
         roles["amazon"] = roles["id"] + among("main_cat main_category", others)
-    for relation, usual in LINKS.items():
+    for relation, usual in LINKS.items() if links else ():
         roles[relation] = among(usual, others) + [f"{name}.{relation}" for name in among("related", others)]
     return roles
 
@@ -151,7 +154,7 @@ def _build(chunk: Chunk) -> list[pa.Array]:
             if len(found) == 2 and role == "attribute brand":
                 found[1] = _select(found[1], ~np.isin(found[1][0], found[0][0]))  # the store stands in
             attributes += [(role.removeprefix("attribute "), flat) for flat in found]
-    links = [(relation, _links(chunk, name)) for relation in LINKS for name in roles[relation]]
+    links = [(relation, _links(chunk, name)) for relation in LINKS for name in roles.get(relation, ())]
     return [ids, _cut(title), _cut(text), _named_values(attributes, size), _named_values(links, size)]
 
 
@@ -173,8 +176,11 @@ def _values(chunk: Chunk, name: str) -> Flat:
     lists = cells.lists(chunk, name)
     rows, values = _flatten(lists)
     is_single = not pa.types.is_nested(cells.array(chunk, name).type)
-    if name.endswith(":token_seq"):
-        separator = r"\s*[|,]\s*" if pc.match_substring_regex(values, r"\||, ").true_count else r"\s+"
+    if recbole_type(name) == "token_seq":
+        # Spaces part RecBole's sequences, but its Amazon and Yelp files list whole names: `'Skin Care', 'Face'`.
+        has_names = pc.match_substring_regex(values, r"\||, ").true_count > 0.2 * len(values)
+        has_names = chunk.decisions.setdefault(f"names in {name}", has_names)
+        separator = r"""^['"]|['"]$|['"]?(\||, )['"]?""" if has_names else r"\s+"
     else:
         separator = (
             r"\|| > " if is_single and not ("amazon" in chunk.roles and "categ" not in key(name)) else ""
@@ -205,7 +211,7 @@ def _below_main(chunk: Chunk, categories: Flat) -> Flat:
 
 def _links(chunk: Chunk, name: str) -> Flat:
     rows, values = _flatten(cells.lists(chunk, name))
-    if (data := values.buffers()[2]) is not None and b"|" in data.to_pybytes():
+    if cells.holds(values, b"|"):
         parents, values = _flatten(pc.split_pattern(values, "|"))
         rows = rows[parents]
     return _present((rows, cells.without_empty(values)))

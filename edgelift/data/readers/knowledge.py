@@ -39,12 +39,7 @@ def _read_ids(source: Source, request: Request, result: pa.Schema) -> Iterator[R
         is_complete, _ = request.recognises(names)
         if is_complete:
             return request.find_all(name, names)
-        own = sheet.names if sheet and sheet.names else names
-        if sheet and not sheet.has_header:  # empty cells at the ends of the rows, or N-Triples' full stop
-            while len(own) > len(wanted) and all(
-                row[len(own) - 1 :][:1] in ([], [""], ["."]) for row in sheet.sample
-            ):
-                own = own[:-1]
+        own = sheet.filled_names if sheet and sheet.names else names
         known = {role: among(request.usual[role], own) for role in wanted}
         rest = iter(column for column in own if not any(column in found for found in known.values()))
         if len(own) != len(wanted) or any(len(found) > 1 for found in known.values()):

@@ -26,7 +26,11 @@ def expand(patterns: Sequence[str]) -> list[str]:
 def partitions(path: str) -> dict[str, str | None]:
     """The columns that Spark, Hive and pandas keep in folder names, such as `split=test/`."""
     pairs = re.findall(r"(?:^|/)(\w+)=([^/]*)(?=/)", path)
-    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
+    return {
+        name: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for name, value in pairs
+        if name != "split" or value.lower().startswith(("train", "val", "dev", "test"))  # not an experiment's
+    }
 
 
 def _matches(pattern: str) -> list[str]:
@@ -44,15 +48,11 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _shards(folder: str) -> list[str]:
-    if os.path.isdir(folder) and _holds_delta_log(folder):
+    if os.path.isdir(os.path.join(folder, "_delta_log")):
         raise EdgeliftError(
             f"{folder} is a Delta table, whose files include deleted rows. Export it as plain Parquet."
         )
     return [storage.join(folder, name) for name in storage.list_files(folder) if not _NOT_DATA.search(name)]
-
-
-def _holds_delta_log(folder: str) -> bool:
-    return os.path.isdir(os.path.join(folder, "_delta_log"))
 
 
 def _is_glob(pattern: str) -> bool:

@@ -197,6 +197,8 @@ def _records_in(value: Any, request: Request) -> list[Any]:
         fits = [request.recognises([str(name) for name in table[0]]) for table in tables]
         if fits.count(max(fits)) == 1:
             return list(tables[fits.index(max(fits))])
+    elif isinstance(value.get("data"), dict):
+        return _records_in(value["data"], request)
     elif members and all(isinstance(member, dict) for member in members):  # records under their ids
         return [{"id": name, **member} for name, member in zip(names, members, strict=True)]
     elif members and all(isinstance(member, list) for member in members) and "vector" in request.usual:

@@ -32,6 +32,8 @@ class Chunk:
     #: For each row to drop, the reason to count it under and its fault.
     rejected: dict[int, tuple[str, str]] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
+    #: Shared by all chunks of a source, so that what is concluded from the first holds for the rest.
+    decisions: dict[str, Any] = field(default_factory=dict)
 
     def reject(self, rows: pa.Array, column: str, fault: str, values: pa.Array) -> None:
         """Drop the `rows` (a mask) as malformed, quoting their `values`."""
@@ -62,12 +64,24 @@ class Sheet:
     is_adjacency: bool = False
     lines_above_header: int = 0
 
+    @property
+    def filled_names(self) -> list[str]:
+        """The names, less those of empty columns at the end (or the full stop that closes N-Triples)."""
+        width = len(self.names)
+        while (
+            width > 1
+            and self.sample
+            and all(list(row[width - 1 : width]) in ([], [""], ["."]) for row in self.sample)
+        ):
+            width -= 1
+        return self.names[:width]
+
 
 def needed(roles: Roles, names: Sequence[str]) -> list[str]:
     """The columns that must be read for `roles`. `column.member` needs `column`."""
     known = set(names)
     wanted = (name if name in known else name.partition(".")[0] for found in roles.values() for name in found)
-    return [name for name in dict.fromkeys(wanted) if name in known]
+    return [name for name in dict.fromkeys(wanted) if name in known] or list(names[:1])
 
 
 def numbered(word: str, numbers: Sequence[int]) -> Callable[[int], str]:

@@ -5,12 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgelift.data.readers import limits, paths, streams, tables
-from edgelift.data.readers.columns import Request
+from edgelift.data.readers.columns import Request, shorten
 from edgelift.data.readers.sheets import MALFORMED, Choose, Chunk, Sheet
 from edgelift.errors import EdgeliftError
 
@@ -105,13 +106,20 @@ def convert(
         return
     kept, malformed, first_problem = 0, 0, ""
     counts = {"lines_above_header": sheet.lines_above_header} if sheet.lines_above_header else {}
+    decisions: dict[str, Any] = {}
     for chunk in chunks(sheet, choose):
+        chunk.decisions = decisions
         try:
             table = pa.table(build(chunk), schema=schema) if chunk.size else schema.empty_table()
         except RecursionError:
             raise EdgeliftError(
                 f"{sheet.name} has a value, at or after {chunk.place(0)}, that is nested more deeply than the "
                 f"limit of {limits.NESTING}."
+            ) from None
+        except (pa.ArrowException, OverflowError) as error:  # such as a timestamp that no calendar reaches
+            cause = shorten(str(error), 200)
+            raise EdgeliftError(
+                f"{sheet.name} has an unreadable value at or after {chunk.place(0)}: {cause}"
             ) from None
         rows = _without_rejected(sheet.name, chunk, table)
         rows.counts.update(counts)

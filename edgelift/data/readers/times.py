@@ -20,6 +20,8 @@ DAY = 86_400 * SECOND
 UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "excel": DAY}
 ORDERS = ("dmy", "mdy", "ymd")
 
+_TO_TIME = pc.CastOptions(TIME, allow_time_truncate=True)
+_YEAR_1, _YEAR_10000 = -719_162 * DAY, 2_932_897 * DAY
 _EXCEL_1970 = 25_569
 _LATEST = 7.3e15  # in microseconds, about the year 2200
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -45,15 +47,19 @@ class TimeReader:
     """Reads the time column of one source. `reread` gives its chunks again, to look ahead for a telling date."""
 
     def __init__(self, source: str, spelling: str, reread: Callable[[], Iterator[Chunk]]) -> None:
-        self._source, self._reread, self._is_told = source, reread, bool(spelling)
+        self._source, self._reread = source, reread
         self._unit = spelling if spelling in UNITS else ""
         self._order = spelling if spelling in ORDERS else ""
+        self._is_order_told = bool(self._order)
+        self._readings = _Readings()
+        #: Numbers below this many microseconds, unless they are tiny, are dates in a coarser unit.
+        self._floor = 0.0
 
     def read(self, chunk: Chunk) -> pa.Array:
         """Times in UTC, which is assumed where no zone is given. Rows with an unreadable one are malformed."""
         name, values = _column(chunk)
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-            return values.cast(TIME, safe=False)
+            return _within_calendar(chunk, name, pc.cast(values, options=_TO_TIME))
         if pa.types.is_floating(values.type):
             values = cells.keep(values, pc.invert(pc.is_nan(values)))
         if values.null_count == len(values):
@@ -68,7 +74,7 @@ class TimeReader:
             spellings = "|".join((*ORDERS, *UNITS))
             fault = f"is not a time, or not spelt like the others (--columns time={bare(name)}:{spellings})"
             chunk.reject(pc.and_(values.is_valid(), times.is_null()), name, fault, values)
-        return times
+        return _within_calendar(chunk, name, times)
 
     def _from_mixed(self, texts: pa.Array, name: str) -> pa.Array:
         for kind in (pa.timestamp("us"), TIME):
@@ -77,6 +83,9 @@ class TimeReader:
                 return texts.cast(kind).cast(TIME)
             except pa.ArrowInvalid:
                 pass
+        texts = pc.replace_substring_regex(
+            texts, r"^(\d{1,3})[,. ](\d{3})[,. ](\d{3})[,. ](\d{3})", r"\1\2\3\4"
+        )
         is_number = pc.match_substring_regex(texts, r"^-?\d{1,19}([.,]\d+)?([eE]\+?\d\d?)?$")
         times = self._from_dates(cells.keep(texts, pc.invert(is_number)), name)
         if is_number.true_count:
@@ -86,7 +95,13 @@ class TimeReader:
 
     def _from_numbers(self, numbers: pa.Array) -> pa.Array:
         floats = numbers.cast(pa.float64(), safe=False)
-        self._unit = self._unit or ("digits" if self._order else _guess_unit(floats))
+        if not self._unit:
+            self._unit = "digits" if self._is_order_told else _guess_unit(floats)
+            if (
+                self._unit in ("ms", "us", "ns")
+                and pc.approximate_median(floats).as_py() * UNITS[self._unit] > 3e14
+            ):
+                self._floor = 1e13
         if not self._unit:  # nothing but zeros and negative numbers so far
             return (
                 pc.multiply(cells.keep(floats, pc.greater(floats, -1e9)), 1e6)
@@ -102,12 +117,8 @@ class TimeReader:
         else:
             micros = pc.multiply(floats, float(UNITS[self._unit]))
         fits = pc.less(pc.abs(micros), _LATEST)
-        if not self._is_told and self._unit in (
-            "ms",
-            "us",
-            "ns",
-        ):  # a finer unit's 1970 is a coarser one's today
-            fits = pc.and_(fits, pc.or_(pc.greater(pc.abs(micros), 1e13), pc.less(pc.abs(floats), 1e8)))
+        if self._floor:
+            fits = pc.and_(fits, pc.or_(pc.greater(pc.abs(micros), self._floor), pc.less(floats, 1e8)))
         if self._unit == "ns" and pa.types.is_integer(numbers.type):
             return cells.keep(pc.divide(numbers, 1000), fits).cast(pa.int64()).cast(TIME)
         return pc.round(cells.keep(micros, fits)).cast(pa.int64()).cast(TIME)
@@ -115,14 +126,15 @@ class TimeReader:
     def _from_dates(self, texts: pa.Array, name: str) -> pa.Array:
         """Dates and clock times are parsed apart, because each takes few distinct values."""
         dates, clocks = _dates_and_clocks(texts)
-        self._order = self._order or self._find_order(dates, name)
+        if not self._is_order_told:
+            self._order = self._find_order(dates, name)
         days = cells.map_distinct(dates, lambda date: _day(date, self._order or "dmy"), pa.int64())
         offsets = cells.map_distinct(clocks, _time_of_day, pa.int64())
         return pc.add(pc.multiply(days, DAY), offsets).cast(TIME)
 
     def _find_order(self, dates: pa.Array, name: str) -> str:
         """Whether the day or the month comes first; empty while it makes no difference."""
-        readings = _Readings()
+        readings = self._readings
         readings.add(dates)
         if readings.either and not readings.only:
             for chunk in self._reread():
@@ -157,6 +169,13 @@ class _Readings:
                     self.only.setdefault("mdy" if day_first is None else "dmy", shorten(date.strip()))
                 else:
                     self.either = self.either or shorten(date.strip())
+
+
+def _within_calendar(chunk: Chunk, name: str, times: pa.Array) -> pa.Array:
+    micros = times.cast(pa.int64())
+    is_outside = pc.or_(pc.less(micros, _YEAR_1), pc.greater_equal(micros, _YEAR_10000))
+    chunk.reject(is_outside, name, "microseconds from 1970 is outside the years 1 to 9999", micros)
+    return times
 
 
 def _column(chunk: Chunk) -> tuple[str, pa.Array]:

@@ -26,13 +26,16 @@ def read_vectors(source: Source) -> Iterator[Rows]:
     request = Request("vectors", USUAL, ("item",))
     sheet = open_sheet(source, request)
     name = sheet.name if sheet else ""
-    first: list[int] = []
 
     def build(chunk: Chunk) -> list[pa.Array]:
         items, columns = cells.ids(chunk, "item"), chunk.roles["vector"]
+        if pc.match_substring_regex(items, r"^-?\d\.\d*[1-9](e-\d+)?$").true_count > 0.4 * len(items):
+            raise EdgeliftError(
+                f"{name} has no item column: it starts with fractions. Put the items' ids first."
+            )
         vectors = _from_lists(chunk, columns[0]) if len(columns) == 1 else _from_dimensions(chunk, columns)
         chunk.reject_missing(vectors, "vector", "no_vector")
-        _check_lengths(name, chunk, pc.list_value_length(vectors), first)
+        _check_lengths(name, chunk, pc.list_value_length(vectors))
         return [items, vectors]
 
     yield from convert(sheet, lambda names: _choose(request, name, names), build, schema.VECTORS)
@@ -110,13 +113,14 @@ def _from_dimensions(chunk: Chunk, names: list[str]) -> pa.Array:
     return pa.ListArray.from_arrays(np.arange(chunk.size + 1, dtype=np.int32) * len(names), matrix.T.ravel())
 
 
-def _check_lengths(source: str, chunk: Chunk, lengths: pa.Array, first: list[int]) -> None:
-    """All vectors must be as long as the source's first, whose length is kept in `first`."""
-    if not first:
-        first += lengths.drop_null()[:1].to_pylist()
-    for row in pc.indices_nonzero(pc.not_equal(lengths, first[0])).to_pylist() if first else []:
+def _check_lengths(source: str, chunk: Chunk, lengths: pa.Array) -> None:
+    """All vectors must be as long as the source's first."""
+    if lengths.null_count == len(lengths):
+        return
+    first = chunk.decisions.setdefault("vector length", lengths.drop_null()[0])
+    for row in pc.indices_nonzero(pc.not_equal(lengths, first)).to_pylist():
         if row not in chunk.rejected:
             raise EdgeliftError(
                 f"{source} {chunk.place(row)}: a vector of {lengths[row]} numbers, where the first has "
-                f"{first[0]}. All must come from one model."
+                f"{first}. All must come from one model."
             )

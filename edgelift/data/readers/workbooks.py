@@ -45,7 +45,7 @@ def workbook_sheet(path: str, request: Request) -> Sheet | None:
                 name: pa.array([row[n] or None for row in rows], pa.string()) for name, n in positions.items()
             }
             chunk = Chunk(len(rows), columns, roles, numbered(f"sheet `{title}` row", numbers))
-            reject_furniture(chunk, rows[-1][0] if rows else "")
+            reject_furniture(chunk, header.has_units_below, rows[-1] if rows else [])
             yield chunk
 
     above = best.header.start - best.header.is_present
@@ -65,7 +65,7 @@ def _worksheets(path: str, request: Request) -> Iterator[_Worksheet]:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = calamine.SheetVisibleEnum.Visible
         for name in (sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible):
-            worksheet = workbook.get_sheet_by_name(name)
+            worksheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             texts = ([(cells.to_text(value) or "").strip() for value in row] for row in worksheet.to_python())
             first = worksheet.start[0] + 1 if worksheet.start else 1
             filled = {number: row for number, row in enumerate(texts, first) if any(row)}
