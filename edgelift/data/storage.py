@@ -23,6 +23,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from edgelift.data import buckets
+
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".edgelift-partial"
 
@@ -31,33 +33,25 @@ def is_remote(path: str) -> bool:
     return re.match(r"[a-z][a-z0-9]+://", path) is not None
 
 
-def _buckets() -> Any:
-    from apache_beam.io.filesystems import FileSystems
-
-    return FileSystems
-
-
 def join(folder: str, *names: str) -> str:
     return "/".join([folder.rstrip("/"), *names])
 
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return bool(_buckets().exists(path)) if is_remote(path) else os.path.isfile(path)
+    return buckets.exists(path) if is_remote(path) else os.path.isfile(path)
 
 
 def glob(pattern: str) -> list[str]:
     """The paths that match a pattern, sorted."""
-    if is_remote(pattern):
-        return sorted(found.path for found in _buckets().match([pattern])[0].metadata_list)
-    return sorted(local_glob.glob(pattern, recursive=True))
+    return buckets.glob(pattern) if is_remote(pattern) else sorted(local_glob.glob(pattern, recursive=True))
 
 
 def walk(folder: str) -> Iterator[str]:
     """Every file below `folder`, as a relative path. A missing folder has none."""
     if is_remote(folder):
         prefix = join(folder, "")
-        yield from (path.removeprefix(prefix) for path in glob(prefix + "**") if not path.endswith("/"))
+        yield from (path.removeprefix(prefix) for path in buckets.below(prefix))
         return
     for parent, _, names in os.walk(folder):
         prefix = Path(parent).relative_to(folder).as_posix() + "/"
@@ -70,16 +64,14 @@ def list_files(folder: str) -> list[str]:
 
 def open_file(path: str) -> BinaryIO:
     """Open a file's bytes as they are stored, seekable and not decompressed."""
-    if is_remote(path):
-        return _buckets().open(path, compression_type="uncompressed")
-    return open(path, "rb")
+    return buckets.open_file(path) if is_remote(path) else open(path, "rb")
 
 
 @contextmanager
 def create(path: str) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""
     if is_remote(path):
-        with _buckets().create(path, compression_type="uncompressed") as upload:
+        with buckets.create(path) as upload:
             yield upload
         return
     target = Path(path)
@@ -96,9 +88,7 @@ def create(path: str) -> Iterator[BinaryIO]:
 def delete(path: str) -> None:
     """Remove a file, or a folder with all that it holds. A missing one is no fault."""
     if is_remote(path):
-        files = [path] if exists(path) else [join(path, name) for name in list_files(path)]
-        if files:
-            _buckets().delete(files)
+        buckets.delete([path] if exists(path) else buckets.below(join(path, "")))
     elif os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     else:
@@ -108,7 +98,7 @@ def delete(path: str) -> None:
 def copy(source: str, target: str) -> None:
     """Copy a file, within a bucket without downloading it."""
     if is_remote(source) and source.split("://")[0] == target.split("://")[0]:
-        _buckets().copy([source], [target])
+        buckets.copy(source, target)
         return
     with open_file(source) as original, create(target) as file:
         shutil.copyfileobj(original, file, 1 << 22)
@@ -122,7 +112,7 @@ def checksum(path: str) -> str | None:
     if not exists(path):
         return None
     if is_remote(path):
-        return str(_buckets().checksum(path))
+        return buckets.checksum(path)
     with open(path, "rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
@@ -131,7 +121,8 @@ def explain(error: OSError, folder: str) -> str:
     """What to tell the user about a fault met while writing `folder`."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"The disk that holds {folder} is full. Free some space; the same command then resumes."
-    return f"Cannot use {error.filename or folder}: {error.strerror or error}. Mend that; the same command then resumes."
+    cause = str(error.strerror or error).rstrip(".")
+    return f"Cannot use {error.filename or folder}: {cause}. Mend that; the same command then resumes."
 
 
 def read_bytes(path: str) -> bytes:

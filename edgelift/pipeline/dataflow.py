@@ -43,7 +43,7 @@ def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: E
         setup.setup_file = str(Path(setup.setup_file).resolve())
     else:
         setup.setup_file = str(
-            _source_tree(Path(stack.enter_context(tempfile.TemporaryDirectory()))) / "setup.py"
+            source_tree(Path(stack.enter_context(tempfile.TemporaryDirectory()))) / "setup.py"
         )
     try:
         return beam.Pipeline("DataflowRunner", options)
@@ -51,7 +51,7 @@ def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: E
         raise EdgeliftError(" ".join(str(error).split())) from error
 
 
-def _source_tree(folder: Path) -> Path:
+def source_tree(folder: Path) -> Path:
     """A copy of this very package, however it was installed, that Beam can build with `setup.py`."""
     shutil.copytree(PACKAGE, folder / "edgelift", ignore=shutil.ignore_patterns("__pycache__"))
     checkout = [PACKAGE.parent / name for name in ("setup.py", "pyproject.toml", "README.md")]

@@ -29,10 +29,10 @@ def collect(
         for record in work.records(stage.key):
             for note in record["notes"]:
                 _merge(manifest, note)
-            if with_effort and record["job"] == work.job:
+            for note in record["effort"] if with_effort else ():
+                _merge(manifest, note, scale=int(record["job"] == work.job))
+            if record["job"] == work.job:
                 worked.add(stage.title)
-                for note in record["effort"]:
-                    _merge(manifest, note)
             for name, file in record["published"]:
                 numbered = f"{name}part-{parts[name]:05}.parquet" if name.endswith("/") else name
                 parts[name] += 1
@@ -50,12 +50,12 @@ def collect(
     return manifest, files
 
 
-def _merge(into: dict[str, Any], note: dict[str, Any]) -> None:
+def _merge(into: dict[str, Any], note: dict[str, Any], scale: int = 1) -> None:
     for key, value in note.items():
         if isinstance(value, dict):
-            _merge(into.setdefault(key, {}), value)
-        elif isinstance(value, int | float | list) and into.get(key) is not None:
-            into[key] = into[key] + value
+            _merge(into.setdefault(key, {}), value, scale)
+        elif type(value) in (int, float, list):
+            into[key] = into.get(key, type(value)()) + value * scale
         else:
             into[key] = value
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgelift.compute import available_cores
-from edgelift.data import readers, schema, storage
+from edgelift.data import buckets, readers, schema, storage
 from edgelift.data.graph import WORK, Graph, load
 from edgelift.data.splits import Split
 from edgelift.data.storage import PathLike
@@ -76,6 +76,11 @@ def run(
     settings = Settings.checked({name: options[name] for name in Settings.model_fields if name in options})
     if not (out := os.fspath(out)):
         raise EdgeliftError("--out is empty. Give it a folder.")
+    if settings.beam_options:
+        from edgelift.pipeline.runners import parse_options
+
+        parse_options(settings.beam_options)
+        buckets.configure(settings.beam_options)
     if settings.labeller == "kgpl":
         require("torch", "train", "--labeller kgpl")
     spec = encoders.resolve(settings.encoder) if settings.encoder else None

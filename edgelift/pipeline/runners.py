@@ -11,6 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from threadpoolctl import threadpool_limits
 
+from edgelift.data import buckets
 from edgelift.errors import DryRun, EdgeliftError, require
 from edgelift.pipeline import dataflow, job
 from edgelift.pipeline.settings import RunnerName
@@ -55,7 +56,7 @@ def execute(
 
 
 def _local(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
-    options = _options(flags, direct_num_workers=work.threads)
+    options = parse_options(flags, direct_num_workers=work.threads)
     return beam.Pipeline(FnApiRunner(), options), 1
 
 
@@ -64,7 +65,7 @@ def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -
     from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
     from distributed import Client, LocalCluster
 
-    given = _options(flags).view_as(DaskOptions)
+    given = parse_options(flags).view_as(DaskOptions)
     if not given.address and not given.scheduler_file:
         cluster = LocalCluster(
             n_workers=work.threads,
@@ -82,19 +83,20 @@ def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -
             given.address, scheduler_file=given.scheduler_file, timeout=given.timeout or 30
         ) as client:
             threads = sum(client.nthreads().values())
+            client.run(buckets.configure, flags)
     except OSError as error:
         raise EdgeliftError(
             f"No Dask scheduler answers at {given.address}. Start it, or correct the address."
         ) from error
     lanes = DASK_LANES_PER_THREAD * max(threads, workers or 1)
     partitions = [] if given.npartitions or given.partition_size else ["--dask_partition_size=1"]
-    return beam.Pipeline(DaskRunner(), _options([*flags, *partitions])), lanes
+    return beam.Pipeline(DaskRunner(), parse_options([*flags, *partitions])), lanes
 
 
 def _dataflow(
     stack: ExitStack, work: Work, workers: int | None, flags: list[str]
 ) -> tuple[beam.Pipeline, int]:
-    return dataflow.pipeline(_options(flags), work, workers, stack), 1
+    return dataflow.pipeline(parse_options(flags), work, workers, stack), 1
 
 
 def _wait_for_dask(result: Any, options: PipelineOptions) -> None:
@@ -106,8 +108,9 @@ _PIPELINES = {"local": _local, "dask": _dask, "dataflow": _dataflow}
 _WAITS = {"local": lambda result, options: None, "dask": _wait_for_dask, "dataflow": dataflow.wait}
 
 
-def _options(flags: list[str], **defaults: Any) -> PipelineOptions:
+def parse_options(given: Sequence[str], **defaults: Any) -> PipelineOptions:
     """Parse the user's Beam options, refusing unknown ones and those that lose data."""
+    flags = list(given)
     try:
         parsed = PipelineOptions(flags).get_all_options()
         unknown = set(PipelineOptions(flags).get_all_options(retain_unknown_options=True)) - set(parsed)

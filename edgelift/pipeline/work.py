@@ -218,7 +218,7 @@ class Output:
         self._record["notes"].append(entries)
 
     def note_effort(self, **entries: Any) -> None:
-        """As `note`, but left out of the manifest of a later run that reuses this block."""
+        """As `note`, but numbers count as 0 in the manifest of a later run that reuses this block."""
         self._record["effort"].append(entries)
 
     def finish(self) -> None:

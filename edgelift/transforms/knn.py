@@ -58,19 +58,20 @@ def shard_targets(matrix: sp.csr_array, memory_bytes: int) -> list[range | None]
 def proposals(matrix: sp.csr_array, cap: int | None, targets: range | None = None) -> Lists:
     """The rows that each column proposes as neighbours, among `targets` (one shard) or all.
 
-    A column over the cap keeps its rows of least degree, because sharing it raises their cosine most.
+    They come by degree and then index, since sharing a column raises a small row's cosine most. A column
+    over the cap keeps the first.
     """
-    columns = Lists.of_rows(matrix.T.tocsr())
+    by_degree = sort_order(np.diff(matrix.indptr)).astype(np.uint32)
+    columns = matrix[by_degree].tocsc()
+    offsets, rows = columns.indptr.astype(np.int64), by_degree[columns.indices]
     if cap is None and targets is None:
-        return columns
-    owners = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(columns.offsets))
-    kept = np.ones(len(owners), bool)
-    if cap is not None:
-        kept[sort_order(owners, np.diff(matrix.indptr)[columns.values])] = group_ranks(owners) < cap
+        return Lists(offsets, rows)
+    owners = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(offsets))
+    kept = group_ranks(owners) < (cap or len(rows))
     if targets is not None:
-        kept &= (columns.values >= targets.start) & (columns.values < targets.stop)
+        kept &= (rows >= targets.start) & (rows < targets.stop)
     counts = np.bincount(owners[kept], minlength=matrix.shape[1])
-    return Lists(np.concatenate([[0], np.cumsum(counts)]), columns.values[kept])
+    return Lists(np.concatenate([[0], np.cumsum(counts)]), rows[kept])
 
 
 def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, capped: bool) -> Neighbours:
@@ -89,8 +90,8 @@ def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, cap
 
 
 def cosine_knn(matrix: sp.sparray | sp.spmatrix, k: int, workers: int | None = None) -> Neighbours:
-    """Every row's top `k` other rows. Any stored value counts as 1; rows that share nothing are no neighbours."""
-    matrix = sp.csr_array(matrix)
+    """Every row's top `k` other rows. Any value but 0 counts as 1. Neighbours share a column at least."""
+    matrix = sp.csr_array(matrix != 0)
     cap = hub_cap(matrix)
     rows, shards = Lists.of_rows(matrix), [proposals(matrix, cap)]
     work = blocks(matrix.shape[0], BLOCK_ROWS) or [range(0)]
@@ -117,32 +118,70 @@ def _search(
     indices: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    common = np.zeros(len(scales), np.int32)
-    touched = np.empty(len(scales) + 1, np.uint32)
+    # A row's counts start from `base`, above all earlier rows' counts, so that none has to be cleared.
+    counts, base = np.zeros(len(scales), np.uint32), np.uint32(0)
+    repeated, rough = np.empty(len(scales) + 1, np.uint32), np.empty(len(scales), np.float32)
+    maxima = np.empty((indices.shape[1] // 24 + 1) * 64, np.int32)
     for place in range(len(indices)):
         row = start + place
-        count = np.uint32(0)
-        for column in columns[offsets[row] : offsets[row + 1]]:
+        own = columns[offsets[row] : offsets[row + 1]]
+        best, best_scores = indices[place], scores[place]
+        found, twice = np.uint64(0), np.uint32(base + np.uint32(2))
+        for column in own:
             for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
                 other = proposed[entry]
-                touched[count] = other
-                count += np.uint32(common[other] == 0)
-                common[other] += 1
-        common[row] = 0
-        best, best_scores = indices[place], scores[place]
-        floor = np.float32(1e-30)
-        for entry in range(count):
-            other = touched[entry]
-            shared = common[other]
-            common[other] = 0
-            if np.float32(shared) * scales[other] >= floor:
-                insert(
-                    best,
-                    best_scores,
-                    np.int32(other),
-                    _cosine(np.int64(shared), offsets, row, np.int64(other)),
-                )
-                floor = max(floor, best_scores[-1] / scales[row] * np.float32(0.99999))
+                counts[other] = count = np.uint32(max(counts[other], base) + np.uint32(1))
+                repeated[found] = other
+                found += np.uint64(count == twice)
+        counts[row] = base
+
+        # Rows that share several columns. Positive floats order as their bits do, and the margin covers
+        # the rounding of the rough scores.
+        for entry in range(found):
+            rough[entry] = np.float32(counts[repeated[entry]] - base) * scales[repeated[entry]]
+        bits = rough[:found].view(np.int32)
+        floor = max(_floor(bits, len(best), maxima) - 64, 1)
+        for entry in range(found):
+            if bits[entry] >= floor:
+                index = np.int64(repeated[entry])
+                shared = np.int64(counts[index] - base)
+                insert(best, best_scores, np.int32(index), _cosine(shared, offsets, row, index))
+
+        # Rows that share one column. A column lists them best first, so its first loser ends it.
+        least = best_scores[-1] / scales[row] * np.float32(0.9999)
+        for column in own:
+            for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
+                other = proposed[entry]
+                if scales[other] < least:
+                    break
+                if counts[other] - base == 1:
+                    score = _cosine(np.int64(1), offsets, row, np.int64(other))
+                    if score < best_scores[-1] or (score == best_scores[-1] and other > best[-1]):
+                        break
+                    insert(best, best_scores, np.int32(other), score)
+                    least = best_scores[-1] / scales[row] * np.float32(0.9999)
+        base = np.uint32(base + len(own))
+
+
+@kernel
+def _floor(values: np.ndarray, k: int, maxima: np.ndarray) -> int:
+    """A value that at least `k` of `values` reach, and few more: the k-th largest of interleaved maxima.
+
+    Both loops are free of branches, so they cost far less than the insertions that they save.
+    """
+    width = np.uint64(len(maxima))
+    maxima[:] = 0
+    for first in range(np.uint64(0), np.uint64(len(values)), width):
+        for lane in range(min(width, np.uint64(len(values)) - first)):
+            maxima[lane] = max(maxima[lane], values[first + lane])
+    floor = 0
+    for bit in range(30, 17, -1):
+        trial = np.int32(floor | 1 << bit)
+        reached = np.int32(0)
+        for lane in range(width):
+            reached = np.int32(reached + np.int32(maxima[lane] >= trial))
+        floor = trial if reached >= k else floor
+    return floor
 
 
 @kernel

@@ -1,6 +1,7 @@
-"""Which texts stand for an item, and how much each counts."""
+"""Which texts stand for an item, how much each counts, and what their likeness is called."""
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from edgelift.data.arrays import group_ranks, group_starts, sort_order
@@ -41,3 +42,12 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
     usable = np.isfinite(lengths) & (lengths > 0)
     vectors[~usable] = 0
     return np.divide(vectors, np.where(usable, lengths, 1)[:, None], out=vectors, casting="same_kind")
+
+
+def thirds(cosines: np.ndarray) -> tuple[float, float]:
+    return tuple(np.quantile(cosines, [1 / 3, 2 / 3]).tolist())
+
+
+def band_labels(cosines: np.ndarray, bands: tuple[float, float]) -> pa.Array:
+    """`low`, or from the first of `bands` on `medium`, or from the second on `high`."""
+    return pa.array(["low", "medium", "high"]).take(np.digitize(cosines, np.array(bands, np.float32)))

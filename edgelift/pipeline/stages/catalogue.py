@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from edgelift.compute import blocks
 from edgelift.data import schema
 from edgelift.data.arrays import find_ids, group_starts, number_ids, sort_order
+from edgelift.data.edges import Nodes
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.stage import Stage
-from edgelift.pipeline.stages.edges import EDGES_PER_FILE, Nodes, write_edges
+from edgelift.pipeline.stages.edges import EDGES_PER_FILE, write_edges
 from edgelift.pipeline.stages.prepare import Prepare, check_join, required
 from edgelift.pipeline.stages.read import Reads, names
 from edgelift.pipeline.work import Output, Work

@@ -1,42 +1,15 @@
-"""Writing edges: the one place where indices become the user's ids again."""
+"""Publishing a block's edges."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from edgelift.compute import blocks
-from edgelift.data import schema
+from edgelift.data.edges import Nodes, edge_table
 from edgelift.pipeline.work import Output
 from edgelift.transforms.neighbours import Neighbours
 
 EDGES_PER_FILE = 1_000_000
-
-
-class Nodes(NamedTuple):
-    """Ids, and their one type or a type for each."""
-
-    type: str | pa.Array
-    ids: pa.Array
-
-    def at(self, indices: Any) -> "Nodes":
-        return Nodes(
-            self.type if isinstance(self.type, str) else self.type.take(indices), self.ids.take(indices)
-        )
-
-
-def edge_table(src: Nodes, dst: Nodes, weight: float | np.ndarray, **columns: Any) -> pa.Table:
-    """Edges in the output's schema. `columns` may hold `label`, `rating`, `time` and `position`."""
-    count = len(src.ids)
-    columns["weight"] = np.full(count, weight, np.float32)
-    for end, nodes in {"src": src, "dst": dst}.items():
-        columns[f"{end}_type"] = pa.repeat(nodes.type, count) if isinstance(nodes.type, str) else nodes.type
-        columns[end] = nodes.ids
-    filled = [
-        columns[field.name] if field.name in columns else pa.nulls(count, field.type)
-        for field in schema.EDGES
-    ]
-    return pa.table(filled, schema=schema.EDGES)
 
 
 def write_edges(

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 
 from edgelift.compute import blocks
 from edgelift.data import schema
+from edgelift.data.edges import Nodes
 from edgelift.data.histories import Histories
 from edgelift.data.interactions import Rules, prepare
 from edgelift.data.splits import TEST, TRAIN, VALID
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.stage import Stage
-from edgelift.pipeline.stages.edges import EDGES_PER_FILE, Nodes, write_edges
+from edgelift.pipeline.stages.edges import EDGES_PER_FILE, write_edges
 from edgelift.pipeline.stages.read import Reads, gather, names
 from edgelift.pipeline.work import Output, Work
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from edgelift.compute import blocks
 from edgelift.errors import EdgeliftError
@@ -15,6 +14,7 @@ from edgelift.pipeline.stages.vectors import Vectors
 from edgelift.pipeline.work import Output, Work
 from edgelift.transforms import semantic
 from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.texts import band_labels, thirds
 
 #: Where `medium` and `high` begin for the Universal Sentence Encoder, and the least cosine, in López et al.
 PAPER_BANDS, PAPER_THRESHOLD = (0.8, 0.9), 0.7
@@ -109,18 +109,14 @@ class SemanticEdges(Stage):
         kept = scores >= self._least
         if not kept.any():
             return
-        bands = self.bands or work.shared(self.key, lambda: self._thirds(found.scores))
-        labels = pa.array(["low", "medium", "high"]).take(np.digitize(scores[kept], np.float32(bands)))
+        bands = self.bands or work.shared(self.key, lambda: thirds(found.scores[found.scores >= self._least]))
         items = self.prepared.items(work)
         ends = items.at(rows[kept] + block.start), items.at(neighbours[kept])
-        write_edges(out, "semantic", *ends, scores[kept], label=labels)
+        write_edges(out, "semantic", *ends, scores[kept], label=band_labels(scores[kept], bands))
 
     @property
     def _least(self) -> np.float32:
         return np.float32(-1 if self.threshold is None else self.threshold)
-
-    def _thirds(self, scores: np.ndarray) -> np.ndarray:
-        return np.quantile(scores[scores >= self._least], [1 / 3, 2 / 3])
 
 
 def no_text() -> EdgeliftError:

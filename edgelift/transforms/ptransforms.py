@@ -1,0 +1,183 @@
+"""PTransforms that add semantic or ItemKNN edges inside a Beam pipeline of your own.
+
+Elements going in are dicts or, much faster, Arrow tables or record batches. Elements coming out are Arrow
+tables with the columns of a run's `edges` folder. Ids and numbers, but no text, are gathered in one side
+input, which every worker holds and searches in blocks.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+from apache_beam.utils.shared import Shared
+
+from edgelift.compute import blocks
+from edgelift.data import markup
+from edgelift.data.arrays import number_ids
+from edgelift.data.edges import Nodes, edge_table
+from edgelift.errors import EdgeliftError
+from edgelift.transforms import encoders, knn, semantic
+from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.texts import band_labels, thirds
+
+EDGES_PER_TABLE = 100_000
+
+
+class ItemKnnEdges(beam.PTransform):
+    """From interactions to each item's `k` nearest by common users. Repeated pairs count once."""
+
+    def __init__(self, k: int = 10, user: str = "user", item: str = "item") -> None:
+        super().__init__()
+        self._k, self._columns = _checked(k), [user, item]
+
+    def expand(self, interactions: beam.PCollection) -> beam.PCollection:
+        index = (
+            interactions | _Tables(self._columns) | _Gather() | "Index" >> beam.FlatMap(_index_interactions)
+        )
+        work = index | "Cut" >> beam.FlatMap(lambda index: blocks(len(index.items.ids), knn.BLOCK_ROWS))
+        return (
+            work
+            | beam.Reshuffle()
+            | "Search" >> beam.Map(_knn_edges, beam.pvalue.AsSingleton(index), self._k)
+        )
+
+
+class SemanticEdges(beam.PTransform):
+    """From items' texts to each item's `k` nearest by plain cosine. An item's several texts are averaged.
+
+    `encoder` is anything that `--encoder` takes. It is checked here, and each worker loads it by that name.
+    """
+
+    def __init__(
+        self,
+        k: int = 10,
+        encoder: str = "minilm",
+        item: str = "item",
+        text: str = "text",
+        index: str = "auto",
+        memory_gb: float = 4,
+    ) -> None:
+        super().__init__()
+        encoders.resolve(encoder)
+        semantic.check_index(index)
+        self._k, self._encoder, self._columns = _checked(k), encoder, [item, text]
+        self._index, self._memory_bytes = index, int(memory_gb * 2**30)
+
+    def expand(self, items: beam.PCollection) -> beam.PCollection:
+        encoded = items | _Tables(self._columns) | "Encode" >> beam.FlatMap(_encode, self._encoder, Shared())
+        space = encoded | _Gather() | "Pool" >> beam.Map(_pool, self._index, self._memory_bytes)
+        whole = beam.pvalue.AsSingleton(space)
+        tasks = space | "Cut" >> beam.FlatMap(lambda space: space.plan.tasks()) | beam.Reshuffle()
+        found = tasks | "Search" >> beam.Map(_search, whole, self._k, Shared())
+        return found | "Collect" >> _Gather() | "Merge" >> beam.FlatMap(_semantic_edges, whole, self._k)
+
+
+class _Tables(beam.PTransform):
+    """Elements as tables of some string columns, less the rows where one is missing."""
+
+    def __init__(self, columns: list[str]) -> None:
+        super().__init__()
+        self._columns = columns
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        def size(element: Any) -> int:
+            return 1 if isinstance(element, dict) else max(len(element), 1)
+
+        batches = elements | beam.BatchElements(
+            min_batch_size=1024, max_batch_size=1024, element_size_fn=size
+        )
+        return batches | "Convert" >> beam.Map(_as_table, self._columns)
+
+
+class _Gather(beam.PTransform):
+    """All elements as one list, or no element if there are none."""
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        return elements | beam.WithKeys(0) | beam.GroupByKey() | beam.MapTuple(lambda _, values: list(values))
+
+
+def _checked(k: int) -> int:
+    if k < 1:
+        raise EdgeliftError(f"k must be at least 1, not {k}.")
+    return k
+
+
+def _as_table(batch: list[Any], columns: list[str]) -> pa.Table:
+    tables = [pa.table(element) for element in batch if not isinstance(element, dict)]
+    if rows := [element for element in batch if isinstance(element, dict)]:
+        tables.append(
+            pa.table({name: [row.get(name) for row in rows] for name in set().union(*rows) & {*columns}})
+        )
+    for table in tables:
+        if missing := [name for name in columns if name not in table.column_names]:
+            raise EdgeliftError(
+                f"The elements have no column `{missing[0]}`. Name it in the transform's arguments."
+            )
+    strings = pa.schema(dict.fromkeys(columns, pa.string()))
+    return pa.concat_tables(table.select(columns).cast(strings) for table in tables).drop_null()
+
+
+class _KnnIndex(NamedTuple):
+    items: Nodes
+    rows: knn.Lists
+    proposals: knn.Lists
+    capped: bool
+
+
+def _index_interactions(tables: list[pa.Table]) -> Iterator[_KnnIndex]:
+    if len(pairs := pa.concat_tables(tables)):
+        (_, users), (item_ids, items) = (number_ids(column) for column in pairs.columns)
+        matrix = sp.csr_array((np.ones(len(pairs), np.float32), (items, users)))
+        cap = knn.hub_cap(matrix)
+        yield _KnnIndex(
+            Nodes("item", item_ids), knn.Lists.of_rows(matrix), knn.proposals(matrix, cap), bool(cap)
+        )
+
+
+def _knn_edges(block: range, index: _KnnIndex, k: int) -> pa.Table:
+    rows, neighbours, scores = knn.search_block(block, index.rows, [index.proposals], k, index.capped).pairs()
+    return edge_table(index.items.at(rows + block.start), index.items.at(neighbours), scores)
+
+
+def _encode(table: pa.Table, name: str, handle: Shared) -> Iterator[tuple[pa.Array, Any]]:
+    texts = markup.clean(table.column(1).combine_chunks())
+    if texts.null_count < len(texts):
+        encoder = handle.acquire(lambda: encoders.open_encoder(encoders.resolve(name)))
+        ids = table.column(0).combine_chunks().filter(texts.is_valid())
+        yield ids, encoder.encode(texts.drop_null().to_pylist()).vectors
+
+
+class _Space(NamedTuple):
+    items: Nodes
+    vectors: Any
+    plan: semantic.SearchPlan
+
+
+def _pool(encoded: list[tuple[pa.Array, Any]], index: str, memory_bytes: int) -> _Space:
+    ids, items = number_ids(pa.chunked_array([ids for ids, _ in encoded]))
+    sparse = sp.issparse(encoded[0][1])
+    texts = (sp.vstack if sparse else np.vstack)([vectors for _, vectors in encoded])
+    vectors = sp.csr_array((np.ones(len(items), np.float32), (items, np.arange(len(items))))) @ texts
+    if sparse:
+        frequencies = np.bincount(vectors.indices, minlength=encoders.TERM_COUNT)
+        vectors = encoders.weigh_terms(vectors, frequencies, len(ids))
+    return _Space(
+        Nodes("item", ids), vectors, semantic.plan_search(*vectors.shape, memory_bytes, index, sparse)
+    )
+
+
+def _search(task: semantic.Task, space: _Space, k: int, handle: Shared) -> tuple[np.ndarray, Neighbours]:
+    return handle.acquire(lambda: semantic.Search(space.plan, space.vectors, k)).run(task)
+
+
+def _semantic_edges(
+    results: Iterable[tuple[np.ndarray, Neighbours]], space: _Space, k: int
+) -> Iterator[pa.Table]:
+    rows, neighbours, scores = semantic.merge(len(space.items.ids), k, results).pairs()
+    if len(scores):
+        labels = band_labels(scores, thirds(scores))
+        edges = edge_table(space.items.at(rows), space.items.at(neighbours), scores, label=labels)
+        yield from (edges.take(np.asarray(part)) for part in blocks(len(edges), EDGES_PER_TABLE))
