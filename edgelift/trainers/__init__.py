@@ -1,1 +1,1 @@
-"""Downstream models and their evaluation."""
+"""Downstream models, and the ranking and metrics that judge them."""

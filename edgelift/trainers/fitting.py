@@ -1,0 +1,100 @@
+"""Fitting a model: selection on validation rows, the final fit, and reuse of what was fitted before."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+import xxhash
+
+from edgelift.data.graph import Graph
+from edgelift.data.histories import Histories
+from edgelift.progress import Progress
+from edgelift.trainers import store
+from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.metrics import CUTOFFS, METRICS, user_metrics
+from edgelift.trainers.model import Model, Monitor
+from edgelift.trainers.ranking import Task, rank
+from edgelift.trainers.registry import Choice
+
+#: The longest cut-off has the most hits, so it tells two candidates apart with the fewest users.
+SELECTION_METRIC = "ndcg@50"
+CARVED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits models under one protocol. With a `folder`, models and checkpoints are kept below it."""
+
+    sampled: bool = False
+    folder: str | None = None
+    progress: Progress = field(default_factory=lambda: Progress(quiet=True))
+
+    def fit(
+        self, choice: Choice, data: Dataset, valid: sp.csr_array | None, seed: int, graph: str = ""
+    ) -> Model:
+        """Fit on `data`, selecting on the users × items matrix `valid`.
+
+        Without validation rows, some are carved from the training rows. Added edges were built from those
+        very rows, so they would leak: the choice is made on the interactions alone, and then applied to all
+        of `data`.
+        """
+        choice.kind.check(data, choice.settings)
+        if choice.kind.selects(choice.settings) and (valid is None or not valid.nnz):
+            remaining, carved = carve(data.histories)
+            trial = self._fit(choice, Dataset(remaining, (), data.vectors), carved, seed, "selection")
+            choice = choice._replace(settings=trial.settings)
+        return self._fit(choice, data, valid, seed, graph)
+
+    def _fit(self, choice: Choice, data: Dataset, valid: sp.csr_array | None, seed: int, graph: str) -> Model:
+        kind, settings = choice.kind, choice.settings
+        monitor = Monitor(progress=partial(self.progress.update, f"{choice.name}, {graph}, seed {seed}"))
+        causes: list[object] = [kind.__name__, settings, data.fingerprint, seed]
+        if kind.selects(settings) and valid is not None and valid.nnz:
+            task = Task.of(data.histories.matrix, valid, self.sampled, kind.validation_users)
+            monitor = replace(monitor, validate=partial(validation_score, task=task))
+            causes += [self.sampled, xxhash.xxh3_128_hexdigest(np.concatenate(valid.nonzero()).data)]
+        if self.folder is None:
+            model = kind.create(data, settings, seed)
+            model.fit(monitor)
+            return model
+        finished, checkpoint = store.slots(self.folder, *causes)
+        if saved := finished.load():
+            model = kind.create(data, kind.Settings.model_validate_json(saved["settings"].item()), seed)
+            model.restore(store.unnest("state", saved))
+            return model
+        model = kind.create(data, settings, seed)
+        model.fit(replace(monitor, checkpoint=checkpoint))
+        finished.save(
+            {"settings": np.array(model.settings.model_dump_json()), **store.nest("state", model.state())}
+        )
+        checkpoint.clear()
+        return model
+
+
+def validation_score(model: Model, task: Task) -> float:
+    lists = rank(model, task, max(CUTOFFS)).indices
+    return float(user_metrics(lists, task.targets)[:, METRICS.index(SELECTION_METRIC)].mean())
+
+
+def carve(histories: Histories) -> tuple[Histories, sp.csr_array]:
+    """Set aside a tenth of each user's items (the latest, if ordered), from users with two or more."""
+    lengths = np.diff(histories.offsets)
+    users = np.repeat(np.arange(histories.user_count), lengths)
+    items = histories.items
+    if not histories.ordered:
+        items = items[np.lexsort([np.random.default_rng(0).random(len(users)), users])]
+    taken = np.where(lengths > 1, np.ceil(CARVED_SHARE * lengths), 0)
+    aside = np.arange(len(users)) >= (histories.offsets[1:] - taken)[users]
+    shape = histories.user_count, histories.item_count
+    kept, carved = (
+        Histories.from_pairs(users[part], items[part], shape, histories.ordered) for part in (~aside, aside)
+    )
+    return kept, carved.matrix
+
+
+def with_features(choice: Choice, data: Dataset, graph: Graph) -> Dataset:
+    """`data` with the items' text vectors, if the model is set to take them as features."""
+    return (
+        replace(data, vectors=graph.item_vectors()) if getattr(choice.settings, "features", False) else data
+    )

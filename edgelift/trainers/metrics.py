@@ -1,0 +1,95 @@
+"""Accuracy per user, the segments that it is reported for, and the interval of a difference."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.trainers.ranking import Task
+
+CUTOFFS = (5, 10, 20, 50)
+METRICS = tuple(f"{name}@{k}" for name in ("recall", "ndcg", "hit", "precision") for k in CUTOFFS)
+COLD_SHARE = 0.02
+TAIL_INTERACTIONS = 5
+RESAMPLES = 1000
+
+
+def user_metrics(lists: np.ndarray, targets: sp.csr_array) -> np.ndarray:
+    """Users × METRICS, for the users who have a target. `lists` holds their best items, with -1 for none."""
+    counts = np.diff(targets.indptr)
+    lists, targets, counts = lists[counts > 0], targets[counts > 0], counts[counts > 0, None]
+    rows, places = np.nonzero(lists >= 0)
+    hits = np.zeros((len(lists), max(CUTOFFS)), np.float32)
+    if len(rows):
+        hits[rows, places] = targets[rows, lists[rows, places]] > 0
+    cutoffs, discounts = np.array(CUTOFFS), 1 / np.log2(np.arange(max(CUTOFFS)) + 2)
+    within = np.arange(max(CUTOFFS))[:, None] < cutoffs
+    found, gains = hits @ within, hits @ (within * discounts[:, None])
+    ideal = np.cumsum(discounts)[np.minimum(counts, cutoffs) - 1]
+    return np.hstack([found / counts, gains / ideal, found > 0, found / cutoffs])
+
+
+def coverage(lists: np.ndarray, item_count: int) -> dict[str, float]:
+    """The share of the catalogue that is in someone's list."""
+    listed = {k: np.bincount(lists[:, :k].ravel() + 1, minlength=1)[1:] for k in CUTOFFS}
+    return {f"coverage@{k}": np.count_nonzero(counts) / item_count for k, counts in listed.items()}
+
+
+def segments(task: Task, training: sp.csr_array) -> dict[str, sp.csr_array]:
+    """The targets that count in each segment. A segment with none is left out."""
+    history_lengths = np.diff(training.indptr)[task.users]
+    tie_breaks = np.random.default_rng(0).random(len(task.users))
+    cold = np.zeros(len(task.users), bool)
+    cold[np.lexsort([tie_breaks, history_lengths])[: int(np.ceil(COLD_SHARE * len(cold)))]] = True
+    popularity = np.bincount(training.indices, minlength=training.shape[1])
+    masks = {
+        "cold_users": cold[:, None],
+        "tail_items": popularity[None, :] <= TAIL_INTERACTIONS,
+        "unseen_items": popularity[None, :] == 0,
+    }
+    parts = {"all": task.targets} | {
+        name: task.targets.multiply(mask).tocsr() for name, mask in masks.items()
+    }
+    for part in parts.values():
+        part.eliminate_zeros()
+    return {name: part for name, part in parts.items() if part.nnz}
+
+
+class Change(NamedTuple):
+    """How a metric's mean moved, with 95% intervals. `lift` is relative, and None from a zero baseline."""
+
+    baseline: float
+    value: float
+    difference_low: float
+    difference_high: float
+    lift: float | None
+    lift_low: float | None
+    lift_high: float | None
+
+
+def paired_bootstrap(baseline: np.ndarray, other: np.ndarray) -> list[Change]:
+    """Compare two users × metrics tables, column by column, resampling the same users in both."""
+    rng = np.random.default_rng(0)
+    users = len(baseline)
+    # Most users score zero on both sides. Only the number of draws that fall on the others matters.
+    both = np.hstack([baseline, other])
+    active = both[both.any(axis=1)]
+    means = np.zeros((RESAMPLES, both.shape[1]))
+    for resample, draws in enumerate(
+        rng.binomial(users, len(active) / users, RESAMPLES) if len(active) else []
+    ):
+        means[resample] = (
+            np.bincount(rng.integers(len(active), size=draws), minlength=len(active)) @ active / users
+        )
+    before, after = np.hsplit(means, 2)
+    changes = []
+    for column, (old, new) in enumerate(zip(baseline.mean(axis=0), other.mean(axis=0), strict=True)):
+        differences = after[:, column] - before[:, column]
+        low, high = np.quantile(differences, [0.025, 0.975]).tolist()
+        bounds = [None, None]
+        if before[:, column].all():
+            bounds = np.quantile(differences / before[:, column], [0.025, 0.975]).tolist()
+        changes.append(
+            Change(float(old), float(new), low, high, float(new / old - 1) if old else None, *bounds)
+        )
+    return changes

@@ -1,0 +1,192 @@
+"""LightGCN with a contrastive loss between two corrupted views of its graph: SGL and NESCL.
+
+Departures in both: the two corrupted graphs are drawn afresh each epoch; and a node that corruption leaves
+with no view drops out of the loss, where the authors' code compares zero vectors.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from edgelift.compute import blocks
+from edgelift.data.arrays import group_ranks
+from edgelift.trainers.dataset import Dataset, Edges
+from edgelift.trainers.models.lightgcn import LightGcn, LightGcnSettings, normalised
+from edgelift.trainers.neural.layers import Constants, SparseMatrix, take, unit
+from edgelift.trainers.neural.network import Batch, Share
+
+
+class ContrastiveSettings(LightGcnSettings, frozen=True):
+    """`walk` drops edges anew in each layer. `alpha` weighs the contrast, and `ranking` the BPR term."""
+
+    corruption: Literal["node", "edge", "walk"] = "edge"
+    drop: Share = 0.1
+    temperature: float = Field(0.2, ge=0.03)
+    alpha: NonNegativeFloat = 0.1
+    ranking: NonNegativeFloat = 1.0
+    batch: PositiveInt = 2048
+
+
+class Contrastive(LightGcn):
+    @abstractmethod
+    def contrast(self, users: Tensor, items: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        """The loss of a batch's pairs, given the two views (nodes × d, not yet normalised)."""
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        self.views = [self._corrupted_layers(rng) for _ in range(2)]
+        return super().batches(rng)
+
+    def _corrupted_layers(self, rng: np.random.Generator) -> list[SparseMatrix]:
+        if self.settings.corruption == "walk":
+            return [self._corrupted(rng) for _ in range(self.settings.layers)]
+        return [self._corrupted(rng)] * self.settings.layers
+
+    def _corrupted(self, rng: np.random.Generator) -> SparseMatrix:
+        links = self.links
+        if self.settings.corruption == "node":
+            alive = rng.random(links.shape[0]) >= self.settings.drop
+            kept = alive[links.row] & alive[links.col]
+        else:
+            kept = rng.random(links.nnz) >= self.settings.drop
+        return normalised(
+            sp.coo_array((links.data[kept], (links.row[kept], links.col[kept])), links.shape)
+        ).to(self.device)
+
+    def loss(self, batch: Batch) -> Tensor:
+        first, second = (self.propagate(layers) for layers in self.views)
+        contrast = self.contrast(batch.heads.ravel(), batch.tails.ravel(), first, second)
+        return self.settings.ranking * super().loss(batch) + self.settings.alpha * contrast
+
+    def shares(self, positives: Tensor, anchors: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        """P(p, i) = exp(h′_p · h″_i / τ) / Σ_j exp(h′_p · h″_j / τ), or 0 if either has no view.
+
+        Each anchor i (n) has a row of positives p (n × m), and j runs over `anchors`, repeats included. A
+        batch repeats its nodes often, so each distinct pair of nodes is compared once and then counted.
+        """
+        rows, row_of = torch.unique(positives, return_inverse=True)
+        columns, column_of, counts = torch.unique(anchors, return_inverse=True, return_counts=True)
+        left, right = take(first, rows), take(second, columns)
+        has_left, has_right = left.detach().any(-1), right.detach().any(-1)
+        scale = 1 / self.settings.temperature
+        left, right = unit(left) * scale, unit(right)
+        sums = _SumOfExponentials.apply(left[has_left], right[has_right], counts[has_right].to(left.dtype))
+        totals = left.new_ones(len(rows)).masked_scatter(has_left, sums.clamp_min(1e-30))
+        logits = (take(left, row_of) * take(right, column_of)[:, None]).sum(-1)
+        return logits.exp() / take(totals, row_of) * (has_left[row_of] & has_right[column_of][:, None])
+
+
+class _SumOfExponentials(torch.autograd.Function):
+    """Σ_j counts_j exp(left_i · right_j) for each i, in fewer passes than autograd would make."""
+
+    @staticmethod
+    def forward(context: Any, left: Tensor, right: Tensor, counts: Tensor) -> Tensor:
+        context.tiles = [
+            (left[tile.start : tile.stop] @ right.T).exp_() for tile in blocks(max(len(left), 1), 256)
+        ]
+        context.save_for_backward(left, right, counts)
+        return torch.cat([tile @ counts for tile in context.tiles])
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        (left, right, counts), gradient = context.saved_tensors, gradients[0][:, None]
+        counted, to_left, to_right = right * counts[:, None], [], torch.zeros_like(right)
+        for tile, part in zip(context.tiles, (left * gradient).split(256), strict=True):
+            to_left.append(tile @ counted)
+            to_right.addmm_(tile.T, part)
+        return torch.cat(to_left) * gradient, to_right * counts[:, None], None
+
+
+def _mean_surprise(shares: Tensor) -> Tensor:
+    """The mean of −log, over the entries that are not 0."""
+    present = shares > 0
+    return -torch.where(present, shares, 1).log().sum() / present.sum().clamp_min(1)
+
+
+class Sgl(Contrastive):
+    """Wu et al., 2021: −log P(i, i) among the batch's users, plus the same among its items.
+
+    The denominator runs over the batch's distinct nodes rather than over all nodes.
+    """
+
+    Settings = ContrastiveSettings
+
+    def contrast(self, users: Tensor, items: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        sides = torch.unique(users), torch.unique(items)
+        return torch.stack(
+            [_mean_surprise(self.shares(side[:, None], side, first, second)) for side in sides]
+        ).sum()
+
+
+class Nescl(Contrastive):
+    """Sun et al., arXiv 2402.11523. Every user and item of a batch is an anchor i with three positives.
+
+    They are i itself, its partner a in the interaction, and its nearest neighbours k. `contrast=in` is −⅓[log
+    P(i, i) + log P(a, i) + log P(k, i)], and `out` is −log ⅓[P(i, i) + P(a, i) + P(k, i)]. By `strategy`,
+    P(k, i) is that of one neighbour, drawn `uniform`ly or by `similarity`, or the sum over `all`, or that sum
+    `weighted` by similarity.
+
+    Neighbours come from `item_knn` and `user_knn`, and from `semantic` if that setting is on. Those edges are
+    not propagated over. On the interactions alone, and for a node without neighbours, the third term falls
+    away. Further departures: similarity weights are really applied, and the L2 penalty is squared and holds
+    without BPR.
+    """
+
+    class Settings(ContrastiveSettings, frozen=True):
+        contrast: Literal["in", "out"] = "out"
+        strategy: Literal["uniform", "similarity", "all", "weighted"] = "uniform"
+        neighbours: PositiveInt = 10
+        semantic: bool = False
+        corruption: Literal["node", "edge", "walk"] = "node"
+        drop: Share = 0.3
+        temperature: float = Field(0.1, ge=0.03)
+        alpha: NonNegativeFloat = 0.3
+        layer_zero: bool = False
+
+    def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
+        super().__init__(data, settings, seed)
+        tables = [self._nearest(data.only(group).edges) for group in self._neighbour_relations()]
+        ids, similarities = (np.hstack(parts) for parts in zip(*tables, strict=True))
+        self.neighbours = Constants(ids=ids, similarities=similarities)
+
+    def _neighbour_relations(self) -> list[tuple[str, ...]]:
+        return [("item_knn", "user_knn"), *[("semantic",)] * self.settings.semantic]
+
+    def propagated_edges(self) -> list[Edges]:
+        taken = {relation for group in self._neighbour_relations() for relation in group}
+        return [edges for edges in self.data.side_edges if edges.relation not in taken]
+
+    def _nearest(self, parts: tuple[Edges, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's best neighbours and their similarities. An empty place holds the node itself and 0."""
+        nodes, k = self.data.users + self.data.items, self.settings.neighbours
+        ids, similarities = np.repeat(np.arange(nodes)[:, None], k, axis=1), np.zeros((nodes, k), np.float32)
+        if parts:
+            heads, tails, weights = map(np.concatenate, zip(*(edges[1:] for edges in parts), strict=True))
+            order = np.lexsort([tails, -weights, heads])
+            ranks = group_ranks(heads[order])
+            order, ranks = order[ranks < k], ranks[ranks < k]
+            ids[heads[order], ranks], similarities[heads[order], ranks] = tails[order], weights[order].clip(0)
+        return ids, similarities
+
+    def contrast(self, users: Tensor, items: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        anchors, partners = torch.cat([users, items]), torch.cat([items, users])
+        neighbours, weights = self._positive_neighbours(anchors)
+        shares = self.shares(torch.column_stack([anchors, partners, neighbours]), anchors, first, second)
+        terms = torch.column_stack([shares[:, :2], (shares[:, 2:] * weights).sum(-1)])
+        return _mean_surprise(terms if self.settings.contrast == "in" else terms.mean(-1))
+
+    def _positive_neighbours(self, anchors: Tensor) -> tuple[Tensor, Tensor]:
+        ids, weights = self.neighbours.ids[anchors], self.neighbours.similarities[anchors]
+        if self.settings.strategy in ("uniform", "all"):
+            weights = weights.sign()
+        if self.settings.strategy in ("all", "weighted"):
+            return ids, weights
+        running = weights.cumsum(-1)
+        drawn = (running <= torch.rand_like(running[:, :1]) * running[:, -1:]).sum(-1, keepdim=True)
+        drawn = drawn.clamp_max(ids.shape[1] - 1)
+        return ids.gather(1, drawn), weights.gather(1, drawn).sign()

@@ -1,0 +1,192 @@
+"""KGPL (Togashi et al., arXiv 2011.05061): two networks that label unseen items for each other."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.neural import network
+from edgelift.trainers.neural.layers import Constants, Table, dropout, take
+from edgelift.trainers.neural.network import Batch, Encoded, Network, Nodes, Share
+from edgelift.transforms import walks
+
+#: Past this many users × items, walk counts are not held for every pair: each user gets a pool drawn by them.
+MOST_WALK_COUNTS, POOL = 50_000_000, 100
+
+
+class KgNetwork(nn.Module):
+    """u · tanh(W (e_i + Σ_j π_j e_j / S) + b), where π = softmax_j(u · r_j / d) over i's neighbours j."""
+
+    def __init__(self, users: int, graph: Constants, relations: int, settings: Any) -> None:
+        super().__init__()
+        size = settings.dimension
+        self.graph, self.settings = graph, settings
+        self.users, self.entities = Table(users, size), Table(len(graph.degrees), size)
+        self.relations = nn.Parameter(nn.init.xavier_uniform_(torch.empty(relations, size)))
+        self.layer = nn.Linear(size, size)
+        nn.init.xavier_uniform_(self.layer.weight)
+        nn.init.zeros_(self.layer.bias)
+
+    def forward(self, users: Tensor, items: Tensor, noisy: bool = False) -> Tensor:
+        """The logits of users (n, 1) against items (n, m)."""
+        rate = self.settings.dropout
+        vectors = dropout(self.users(users), rate, noisy)
+        neighbourhoods = self._neighbourhoods(vectors[:, 0], items) / self.settings.neighbours
+        inputs = dropout(self.entities(items), rate, noisy) + dropout(neighbourhoods, rate, noisy)
+        return (vectors * (2 * (2 * self.layer(inputs)).sigmoid() - 1)).sum(-1)  # tanh, but twice as quick
+
+    def _neighbourhoods(self, users: Tensor, items: Tensor) -> Tensor:
+        """Σ_j π_j e_j. Most items have few neighbours, so they are laid end to end, not padded to S."""
+        flat, size = items.reshape(-1), users.shape[-1]
+        degrees = self.graph.degrees[flat]
+        starts, pairs = degrees.cumsum(0) - degrees, torch.repeat_interleave(degrees)
+        edges = take(self.graph.offsets[flat] - starts, pairs) + torch.arange(len(pairs), device=pairs.device)
+        affinities = (users @ self.relations.T / size).softmax(-1)
+        weights = take(
+            affinities.ravel(),
+            pairs // items.shape[1] * len(self.relations) + take(self.graph.relations, edges),
+        )
+        weights = weights / take(weights.new_zeros(len(flat)).index_add(0, pairs, weights), pairs).clamp_min(
+            1e-30
+        )
+        neighbours = take(self.graph.neighbours, edges)
+        if torch.is_grad_enabled():
+            sums = users.new_zeros(len(flat), size).index_add(
+                0, pairs, self.entities(neighbours) * weights[:, None]
+            )
+        else:
+            table = self.entities.weight.detach()
+            sums = functional.embedding_bag(neighbours, table, starts, mode="sum", per_sample_weights=weights)
+        return sums.view(*items.shape, size)
+
+
+class Kgpl(Network):
+    """Each step takes `batch` / 3 users, with a positive, a negative and a softly labelled item for each.
+
+    With `labels=co`, two networks train on each other's labels and the first one predicts; with `self`, one
+    labels for itself; with `none`, there are no labels. `candidates` are drawn by `walks`^a or at `random`,
+    and negatives by popularity^b. An epoch is `repeats` × ⌊positives / batch⌋ steps.
+
+    The knowledge graph is every side edge that touches no user. The run's own pseudo-labels are not used.
+    Departures from the authors' code: an item with fewer than S neighbours has each once, rather than drawn
+    with replacement; candidates keep their own weights and exclude the user's items; popularity counts
+    training rows only; updates are lazy; and the best epoch on validation is kept, as in the paper.
+    """
+
+    class Settings(network.Settings, frozen=True):
+        labels: Literal["co", "self", "none"] = "co"
+        candidates: Literal["walks", "random"] = "walks"
+        neighbours: PositiveInt = walks.NEIGHBOURS
+        hops: PositiveInt = walks.HOPS
+        a: NonNegativeFloat = walks.COUNT_EXPONENT
+        b: NonNegativeFloat = walks.POPULARITY_EXPONENT
+        dropout: Share = 0.5
+        rate: PositiveFloat = 3e-3
+        batch: PositiveInt = 3333
+        repeats: PositiveInt = 25
+        epochs: PositiveInt = 40
+        patience: NonNegativeInt = 8
+        check_every: PositiveInt = 4
+
+    floats_per_pair = 256
+    validation_users = 1000
+
+    def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
+        super().__init__(data, settings, seed)
+        labelled = _knowledge_graph(data)
+        self.adjacency = walks.sample_neighbours(labelled, settings.neighbours, seed)
+        kept = labelled.multiply(self.adjacency).tocsr()
+        graph = Constants(
+            offsets=kept.indptr.astype(np.int64),
+            degrees=np.diff(kept.indptr).astype(np.int64),
+            neighbours=kept.indices.astype(np.int64),
+            relations=kept.data.astype(np.int64) - 1,
+        )
+        relations = max(1, len(data.side_edges))
+        self.networks = nn.ModuleList(
+            KgNetwork(data.users, graph, relations, settings) for _ in range(1 + (settings.labels == "co"))
+        )
+
+    def query(self, heads: Nodes) -> Encoded:
+        return (heads.ids[0],)
+
+    def target(self, tails: Nodes) -> Encoded:
+        return (tails.ids[0],)
+
+    def compare(self, query: Encoded, target: Encoded) -> Tensor:
+        return self.networks[0](query[0], target[0].expand(len(query[0]), -1))[None]
+
+    @cached_property
+    def _by_popularity(self) -> walks.UnseenItems:
+        return walks.UnseenItems.of(self.data.histories, self.settings.b)
+
+    @cached_property
+    def _draw_candidates(self) -> Callable[[np.ndarray, np.random.Generator], np.ndarray]:
+        data, settings = self.data, self.settings
+        if settings.candidates == "random" or settings.labels == "none":
+            uniform = walks.UnseenItems.of(data.histories, 0)
+            return lambda users, rng: uniform.draw(users, rng.random((len(users), 1)))[:, 0]
+        paths = walks.Walks(data.histories, self.adjacency, settings.hops)
+        if data.users * data.items <= MOST_WALK_COUNTS:
+            return walks.Candidates.of(paths, self._by_popularity, settings.a).draw
+        pools = paths.draw(range(data.users), POOL, self.seed, settings.a).indices
+        sizes = (pools >= 0).sum(axis=1)
+
+        def draw(users: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            pooled = pools[users, (rng.random(len(users)) * sizes[users]).astype(int)]
+            return np.where(
+                pooled >= 0, pooled, self._by_popularity.draw(users, rng.random((len(users), 1)))[:, 0]
+            )
+
+        return draw
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        """One chunk for each network. `negatives` holds a user's negative, then the item to label."""
+        histories, settings = self.data.histories, self.settings
+        lengths = np.diff(histories.offsets)
+        eligible = np.flatnonzero((lengths > 0) & (lengths < self.data.items))
+        shape = len(self.networks), min(len(eligible), max(1, settings.batch // 3)), -1
+        for _ in range(
+            settings.repeats * max(1, len(histories.items) // settings.batch) if len(eligible) else 0
+        ):
+            users = np.concatenate([rng.choice(eligible, shape[1], replace=False) for _ in self.networks])
+            positives = histories.items[histories.offsets[users] + rng.integers(lengths[users])]
+            negatives = self._by_popularity.draw(users, rng.random((len(users), 1)))
+            unseen = np.column_stack([negatives, self._draw_candidates(users, rng)])
+            columns = users, np.zeros_like(users), positives, unseen
+            yield Batch(*(self.tensor(column.astype(np.int64).reshape(shape)) for column in columns))
+
+    def loss(self, batch: Batch) -> Tensor:
+        losses = []
+        for turn, (learner, teacher) in enumerate(zip(self.networks, reversed(self.networks), strict=True)):
+            users, items = batch.heads[turn], torch.cat([batch.tails[turn], batch.negatives[turn]], -1)
+            labels = [torch.ones_like(users), torch.zeros_like(users)]
+            if self.settings.labels != "none":
+                with torch.no_grad():
+                    labels.append(teacher(users, items[:, 2:]).sigmoid())
+            logits = learner(users, items[:, : len(labels)], noisy=True)
+            targets = torch.cat(labels, -1).to(logits.dtype)
+            losses.append(functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum"))
+        return torch.stack(losses).sum()
+
+
+def _knowledge_graph(data: Dataset) -> sp.csr_array:
+    """Symmetric, over items and entities, holding 1 + the relation. Of parallel edges, the last is kept."""
+    size = data.nodes - data.users
+    triples = [np.zeros((3, 0), np.int64)]
+    for relation, (_, heads, tails, _) in enumerate(data.side_edges, start=1):
+        for ends in (heads, tails), (tails, heads):
+            triples.append(np.stack([*ends, np.full(len(heads), relation + data.users)]) - data.users)
+    heads, tails, relations = np.hstack(triples)[:, ::-1]
+    places = np.flatnonzero((heads >= 0) & (tails >= 0))
+    places = places[np.unique(heads[places] * size + tails[places], return_index=True)[1]]
+    return sp.csr_array(
+        (relations[places].astype(np.float32), (heads[places], tails[places])), shape=(size, size)
+    )

@@ -1,0 +1,85 @@
+"""LightGCN (He et al., 2020)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from edgelift.trainers.dataset import Dataset, Edges
+from edgelift.trainers.neural.layers import SparseMatrix, Table, take
+from edgelift.trainers.neural.network import Encoded, Network, Nodes, SampledSettings
+from edgelift.trainers.neural.sampling import Examples, pair_examples
+
+
+class LightGcnSettings(SampledSettings, frozen=True):
+    """`layer_zero` says whether a node's own embedding is averaged in with the propagated ones."""
+
+    layers: PositiveInt = 2
+    layer_zero: bool = True
+    l2: NonNegativeFloat = 1e-4
+    batch: PositiveInt = 8192
+
+
+class LightGcn(Network):
+    """The dot product of embeddings averaged over layers of D^(−1/2) A D^(−1/2).
+
+    A holds every edge, undirected, and the positives are the interactions and pseudo-labels. Unlike in the
+    paper, a chunk of positives shares many negatives (`negatives=1:shared_by=1` gives each its own), and the
+    rate is higher.
+    """
+
+    Settings = LightGcnSettings
+
+    def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
+        super().__init__(data, settings, seed)
+        self.first_item = data.users
+        self.nodes = Table(data.nodes, settings.dimension)
+        self.links = self._links(self.propagated_edges())
+        self.adjacency = normalised(self.links)
+
+    def propagated_edges(self) -> list[Edges]:
+        return self.data.side_edges
+
+    def _links(self, side_edges: Sequence[Edges]) -> sp.coo_array:
+        """Every edge once, in one direction."""
+        data = self.data
+        weight = data.side_weight(sum(len(edges.heads) for edges in side_edges), self.settings.side_share)
+        parts = [self.examples()[0][:3]]
+        parts += [
+            (heads, tails, np.full(len(heads), weight, np.float32)) for _, heads, tails, _ in side_edges
+        ]
+        heads, tails, weights = map(np.concatenate, zip(*parts, strict=True))
+        return sp.coo_array((weights, (heads, tails)), shape=(data.nodes, data.nodes))
+
+    def examples(self) -> list[Examples]:
+        return [pair_examples(self.data.positives, self.data.users)]
+
+    def propagate(self, layers: Sequence[SparseMatrix]) -> Tensor:
+        """Nodes × d: the sum over the layers. Dividing is left to the few rows that a step takes."""
+        current: Tensor = self.nodes.weight
+        total = current if self.settings.layer_zero else None
+        for layer in layers:
+            current = layer(current)
+            total = current if total is None else total + current
+        assert total is not None
+        return total
+
+    def prepare(self) -> None:
+        self.sums = self.propagate([self.adjacency] * self.settings.layers)
+
+    def query(self, heads: Nodes) -> Encoded:
+        if self.training:
+            self.nodes(heads.ids)  # The L2 penalty falls on the rows that are looked up.
+        return (take(self.sums, heads.ids) / (self.settings.layers + self.settings.layer_zero),)
+
+    target = query
+
+
+def normalised(links: sp.coo_array) -> SparseMatrix:
+    """D^(−1/2) A D^(−1/2), where A has each link in both directions."""
+    adjacency = (links + links.T).tocsr()
+    scales = sp.diags_array(np.maximum(adjacency.sum(axis=1), 1e-12) ** -0.5)
+    return SparseMatrix((scales @ adjacency @ scales).tocsr(), symmetric=True)

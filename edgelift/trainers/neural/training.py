@@ -1,0 +1,104 @@
+"""The training loop: epochs, early stopping, checkpoints and resuming."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from edgelift.errors import EdgeliftError
+from edgelift.trainers.model import Monitor
+from edgelift.trainers.neural.optimiser import LazyAdam
+from edgelift.trainers.store import Arrays, nest, unnest
+
+if TYPE_CHECKING:
+    from edgelift.trainers.neural.network import Network
+
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+
+
+@contextmanager
+def seeded(*seed: int) -> Iterator[np.random.Generator]:
+    """Seed torch and a NumPy generator, and give the caller's torch its own random state back afterwards."""
+    rng = np.random.default_rng(seed)
+    with torch.random.fork_rng():
+        torch.manual_seed(int(rng.integers(2**63)))
+        yield rng
+
+
+class Training:
+    """Trains one network. Each epoch has a seed of its own, so a resumed run ends as an unbroken one does."""
+
+    def __init__(self, network: "Network", monitor: Monitor) -> None:
+        settings = network.settings
+        self.network, self.monitor = network, monitor
+        self.optimiser = LazyAdam(network, settings.rate, settings.l2, network.gradient_clip)
+        self.epoch = self.best_epoch = 0
+        self.best_score = -math.inf
+        self.best: Arrays = {}
+
+    def run(self) -> int:
+        """Leave the network in its best state, and return the number of epochs that led to it."""
+        settings, monitor = self.network.settings, self.monitor
+        if monitor.checkpoint and (saved := monitor.checkpoint.load()):
+            self._resume(saved)
+        last_saved = time.monotonic()
+        while self.epoch < settings.epochs and not self._stalled():
+            monitor.progress(self.epoch, settings.epochs)
+            if not math.isfinite(self.train_epoch()):
+                if self.best:
+                    break
+                raise EdgeliftError(
+                    f"{type(self.network).__name__} diverged in epoch {self.epoch}. "
+                    f"Lower its learning rate, which is {settings.rate:g}, with MODEL:rate=VALUE."
+                )
+            if self.epoch % settings.check_every == 0 or self.epoch == settings.epochs:
+                self._validate()
+            if monitor.checkpoint and time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                monitor.checkpoint.save(self._snapshot())
+                last_saved = time.monotonic()
+        monitor.progress(self.epoch, self.epoch)
+        if not self.best:
+            return self.epoch
+        self.network.restore(self.best)
+        return self.best_epoch
+
+    def train_epoch(self) -> float:
+        """Take every step of the next epoch, and return the sum of their losses."""
+        network, total = self.network, torch.zeros((), device=self.network.device)
+        self.epoch += 1
+        network.train()
+        with seeded(network.seed, self.epoch) as rng, torch.enable_grad():
+            for batch in network.batches(rng):
+                loss = network.loss(batch)
+                loss.backward()
+                self.optimiser.step(batch.heads.numel())
+                total += loss.detach()
+        return float(total)
+
+    def _validate(self) -> None:
+        if self.monitor.validate and (score := self.monitor.validate(self.network)) > self.best_score:
+            self.best_score, self.best_epoch, self.best = score, self.epoch, self.network.state()
+
+    def _stalled(self) -> bool:
+        return bool(self.best) and self.epoch - self.best_epoch >= self.network.settings.patience
+
+    def _snapshot(self) -> Arrays:
+        return {
+            "position": np.array([self.epoch, self.best_epoch, self.best_score]),
+            **nest("now", self.network.state()),
+            **nest("best", self.best),
+            **nest(
+                "optimiser", {name: value.numpy(force=True) for name, value in self.optimiser.state.items()}
+            ),
+        }
+
+    def _resume(self, saved: Arrays) -> None:
+        epoch, best_epoch, self.best_score = saved["position"].tolist()
+        self.epoch, self.best_epoch, self.best = int(epoch), int(best_epoch), unnest("best", saved)
+        self.network.restore(unnest("now", saved))
+        for name, value in unnest("optimiser", saved).items():
+            self.optimiser.state[name].copy_(torch.from_numpy(value))

@@ -1,0 +1,37 @@
+"""Each user's best items, by any of the models."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.data.graph import Graph
+from edgelift.progress import Progress
+from edgelift.trainers.dataset import added_relations, read_dataset
+from edgelift.trainers.fitting import Fitter, with_features
+from edgelift.trainers.ranking import Task, rank
+from edgelift.trainers.registry import choose
+from edgelift.transforms.neighbours import Neighbours
+
+
+def top_items(
+    graph: Graph, model: str, n: int, seed: int = 0, progress: Progress | None = None
+) -> Neighbours:
+    """The `n` best unseen items of every user, by index, from `model` on the augmented graph.
+
+    The model is selected on the validation rows, if there are any, then fitted on training and validation
+    rows together. It is kept in the run's `_work/models`.
+    """
+    choice = choose(model)
+    fitter = Fitter(folder=graph.path, progress=progress or Progress(quiet=True))
+    data = with_features(choice, read_dataset(graph, added_relations(graph)), graph)
+    valid = graph.histories("valid").matrix
+    if valid.nnz and choice.kind.selects(choice.settings):
+        choice = choice._replace(settings=fitter.fit(choice, data, valid, seed, "selection").settings)
+    data = replace(data, histories=graph.histories("train", "valid"))
+    fitted = fitter.fit(choice, data, None, seed, "augmented")
+    seen = data.histories.matrix
+    task = Task(np.arange(data.users), seen, sp.csr_array(seen.shape, dtype=np.float32))
+    return rank(
+        fitted, task, min(n, data.items), lambda done, total: fitter.progress.update("ranking", done, total)
+    )
