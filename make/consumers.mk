@@ -7,8 +7,8 @@ PACKAGES_pyg := torch_geometric==2.8.1
 
 $(CONSUMERS:%=.envs/%/.ready): .envs/%/.ready:
 	$(PYTHON) -m venv .envs/$*
-	.envs/$*/bin/pip install --quiet --no-compile torch==2.13.0
-	.envs/$*/bin/pip install --quiet --no-compile $(PACKAGES_$*)
+	.envs/$*/bin/pip install --quiet torch==2.13.0
+	.envs/$*/bin/pip install --quiet $(PACKAGES_$*)
 	touch $@
 
 .PHONY: test-consumers

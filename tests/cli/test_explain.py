@@ -9,10 +9,10 @@ from tests.data.exports import runs
     ("question", "line"),
     [
         (["--item", "cold"], "  0.250 -> a (Red kettle)  [low]"),
-        (["--user", "u1"], "    0.75  a (Red kettle) -semantic 0.75-> it"),
+        (["--user", "u1"], "      0.75  -semantic 0.75-> it"),
     ],
 )
 def test_explain_prints_its_answer(tmp_path, question, line):
     assert (
-        line in CliRunner().invoke(app, ["explain", runs.shop(tmp_path).path, *question]).output.splitlines()
+        line in CliRunner().invoke(app, ["explain", runs.tiny(tmp_path).path, *question]).output.splitlines()
     )

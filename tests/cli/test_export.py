@@ -10,12 +10,12 @@ from tests.data.exports import runs
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return runs.shop(tmp_path_factory.mktemp("shop")).path
+def tiny(tmp_path_factory):
+    return runs.tiny(tmp_path_factory.mktemp("tiny")).path
 
 
-def test_export_says_what_it_wrote(shop, tmp_path):
-    words = ["export", shop, "--to", "csv", "--out", str(tmp_path), "--relations", "interaction,brand"]
+def test_export_says_what_it_wrote(tiny, tmp_path):
+    words = ["export", tiny, "--to", "csv", "--out", str(tmp_path), "--relations", "interaction,brand"]
     assert CliRunner().invoke(app, words).output.splitlines() == [
         f"Wrote a csv export to {tmp_path}",
         "  edges: interaction 4, brand 2",
@@ -27,7 +27,7 @@ def test_export_says_what_it_wrote(shop, tmp_path):
 def test_unsplit_is_a_flag(tmp_path):
     words = [
         "export",
-        runs.shop(tmp_path / "run", valid=[], test=[]).path,
+        runs.tiny(tmp_path / "run", valid=[], test=[]).path,
         "--to",
         "csv",
         "--out",
@@ -42,15 +42,15 @@ def test_help_names_every_format():
     assert [name for name in FORMATS if name not in output] == []
 
 
-def test_export_and_explain_start_without_the_heavy_libraries(shop, tmp_path):
+def test_export_and_explain_start_without_the_heavy_libraries(tiny, tmp_path):
     script = """
 import sys
 from edgelift.cli import app
-shop, out, *formats = sys.argv[1:]
-app(["explain", shop, "--user", "u1"], standalone_mode=False)
+tiny, out, *formats = sys.argv[1:]
+app(["explain", tiny, "--user", "u1"], standalone_mode=False)
 for name in formats:
-    app(["export", shop, "--to", name, "--out", f"{out}/{name}"], standalone_mode=False)
+    app(["export", tiny, "--to", name, "--out", f"{out}/{name}"], standalone_mode=False)
 print("imported:", *{"apache_beam", "torch", "numba", "networkx"} & set(sys.modules))
 """
-    command = [sys.executable, "-c", script, shop, tmp_path, *(FORMATS.keys() - {"pyg"})]
+    command = [sys.executable, "-c", script, tiny, tmp_path, *(FORMATS.keys() - {"pyg"})]
     assert subprocess.check_output(command, text=True).endswith("imported:\n")

@@ -69,15 +69,24 @@ def test_a_user_shows_each_pseudo_label_with_its_paths(graph):
         "    kettle (Red kettle)",
         "",
         "1. pot (Teapot), weight 0.500",
-        "    0.88  kettle (Red kettle) -semantic 0.88-> it",
-        "    0.82  mug shares 2 users with it",  # 2 / sqrt(3 x 2)
-        "    0.71  mug -made_of-> entity pot -used_in-> it",  # 1 / sqrt(2)
-        "    0.58  kettle (Red kettle) -brand-> brand Acme <-brand- it",  # 1 / sqrt(3)
-        "    0.35  user me -user_knn 0.50-> user v -interaction-> it",  # 0.5 / sqrt(2)
+        "    from kettle (Red kettle)",
+        "      0.88  -semantic 0.88-> it",
+        "      0.58  -brand-> brand Acme <-brand- it",  # 1 / sqrt(3)
+        "    from mug",
+        "      0.82  shares 2 users with it",  # 2 / sqrt(3 x 2)
+        "      0.71  -made_of-> entity pot -used_in-> it",  # 1 / sqrt(2)
+        "    from user me",
+        "      0.35  -user_knn 0.50-> user v -interaction-> it",  # 0.5 / sqrt(2)
         "",
         "2. far, weight 0.125",
         "    No short path in this run's relations leads to it.",
     ]
+
+
+def test_shared_users_are_not_repeated_beside_their_item_knn_edge(tmp_path):
+    edges = {"interaction": [("u", "a"), ("v", "a"), ("v", "b")], "item_knn": [("a", "b", 0.75)]}
+    [label] = explain(write_run(tmp_path, edges | {"pseudo_label": [("u", "b", 1)]}), user="u").pseudo_labels
+    assert [path.way for path in label.paths] == ["-item_knn 0.75-> it"]
 
 
 def test_nodes_with_nothing_to_show(graph):

@@ -57,7 +57,9 @@ def _merge_parallel(routes: Iterable[Route]) -> Iterator[Route]:
     groups = defaultdict(list)
     for route in routes:
         groups[route.hops[0].start, route.hops[-1].end, *(hop.relation for hop in route.hops)].append(route)
-    for _, group in sorted(groups.items()):
+    for (start, end, *relations), group in sorted(groups.items()):
+        if relations[0] == "interaction" and (start, end, "item_knn") in groups:
+            continue  # that edge is these shared users, counted
         yield max(group, key=lambda route: route.strength)._replace(paths=sum(route.paths for route in group))
 
 

@@ -1,7 +1,6 @@
 """What `explain` returns, and how it prints."""
 
 import re
-import textwrap
 from dataclasses import dataclass
 
 HISTORY_SHOWN = 10
@@ -87,25 +86,32 @@ class Path:
     strength: float
     count: int
 
-    def __str__(self) -> str:
+    @property
+    def way(self) -> str:
+        """The steps in words, with the pseudo-label as "it"."""
         if self.steps[0].relation == "interaction":
-            return f"{self.start} shares {_count(self.count, 'user')} with it"
+            return f"shares {_count(self.count, 'user')} with it"
         *before, last = self.steps
-        way = "".join(f" {step.arrow} {step.node}" for step in before)
         others = f" (and {self.count - 1:,} like it)" if self.count > 1 else ""
-        return f"{self.start}{way} {last.arrow} it{others}"
+        return "".join(f"{step.arrow} {step.node} " for step in before) + f"{last.arrow} it{others}"
 
 
 @dataclass(frozen=True)
 class PseudoLabel:
+    """`paths` has the strongest first."""
+
     item: Node
     weight: float
     paths: list[Path]
 
     def __str__(self) -> str:
-        paths = [f"{path.strength:.2f}  {path}" for path in self.paths]
-        reasons = "\n".join(paths) or "No short path in this run's relations leads to it."
-        return f"{self.item}, weight {self.weight:.3f}\n{textwrap.indent(reasons, '    ')}"
+        lines = [f"{self.item}, weight {self.weight:.3f}"]
+        for start in dict.fromkeys(path.start for path in self.paths):
+            lines.append(f"    from {start}")
+            lines += [f"      {path.strength:.2f}  {path.way}" for path in self.paths if path.start == start]
+        return "\n".join(
+            lines if self.paths else [*lines, "    No short path in this run's relations leads to it."]
+        )
 
 
 @dataclass(frozen=True, repr=False)

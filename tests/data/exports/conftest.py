@@ -4,8 +4,8 @@ from tests.data.exports import runs
 
 
 @pytest.fixture(scope="session")
-def shop(tmp_path_factory):
-    return runs.shop(tmp_path_factory.mktemp("shop"))
+def tiny(tmp_path_factory):
+    return runs.tiny(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")

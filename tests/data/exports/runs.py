@@ -16,7 +16,7 @@ AWKWARD_TITLES = ['"Quoted" start', "A\ttab", "A\nnewline", '=HYPERLINK("x")', "
 WHEN = datetime(2020, 9, 13, 12, 26, 40, 123000, tzinfo=UTC)
 
 
-def shop(folder, **changes):
+def tiny(folder, **changes):
     """Every kind of relation. u1's pseudo-label c is also u1's test item, and u9 and `late` are untrained."""
     edges = {
         "interaction": [

@@ -32,27 +32,27 @@ def test_a_run_with_nothing_held_out_needs_unsplit(to, tmp_path):
     assert sorted(files(tmp_path / "out")) == sorted([*result.files, RECEIPT])
 
 
-def test_negatives_change_no_file_but_their_own(to, shop, tmp_path):
-    everything = export(shop, to, tmp_path)
+def test_negatives_change_no_file_but_their_own(to, tiny, tmp_path):
+    everything = export(tiny, to, tmp_path)
     before = files(tmp_path)
-    export(shop, to, tmp_path, [relation for relation in everything.edges if relation != "negative"])
+    export(tiny, to, tmp_path, [relation for relation in everything.edges if relation != "negative"])
     after = files(tmp_path)
     [own] = {name for name in before if before[name] != after.get(name)} - {RECEIPT}
     assert "negative" in own
 
 
-def test_repeating_an_export_leaves_only_the_new_files(to, shop, tmp_path):
-    export(shop, to, tmp_path, ["interaction"])
+def test_repeating_an_export_leaves_only_the_new_files(to, tiny, tmp_path):
+    export(tiny, to, tmp_path, ["interaction"])
     fresh, paths = files(tmp_path), sorted(tmp_path.rglob("*"))
-    export(shop, to, tmp_path)
+    export(tiny, to, tmp_path)
     assert files(tmp_path) != fresh
-    export(shop, to, tmp_path, ["interaction"])
+    export(tiny, to, tmp_path, ["interaction"])
     assert (files(tmp_path), sorted(tmp_path.rglob("*"))) == (fresh, paths)
 
 
-def test_trainers_of_pairs_always_get_the_interactions(shop, tmp_path):
-    assert list(export(shop, "csv", tmp_path / "csv", "brand, semantic").edges) == ["semantic", "brand"]
-    assert list(export(shop, "RecBole", tmp_path / "recbole", ["brand"]).edges) == ["interaction", "brand"]
+def test_trainers_of_pairs_always_get_the_interactions(tiny, tmp_path):
+    assert list(export(tiny, "csv", tmp_path / "csv", "brand, semantic").edges) == ["semantic", "brand"]
+    assert list(export(tiny, "RecBole", tmp_path / "recbole", ["brand"]).edges) == ["interaction", "brand"]
 
 
 @pytest.mark.parametrize(
@@ -64,78 +64,78 @@ def test_trainers_of_pairs_always_get_the_interactions(shop, tmp_path):
         ("lightgcn", "semantic", "lightgcn has no place for `semantic`"),
     ],
 )
-def test_a_wrong_choice_names_the_right_ones(shop, tmp_path, to, relations, message):
+def test_a_wrong_choice_names_the_right_ones(tiny, tmp_path, to, relations, message):
     with pytest.raises(EdgeliftError, match=message):
-        export(shop, to, tmp_path, relations)
+        export(tiny, to, tmp_path, relations)
 
 
-def test_pyg_names_the_extra_that_it_needs(shop, tmp_path, monkeypatch):
+def test_pyg_names_the_extra_that_it_needs(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(EdgeliftError, match="`train` extra"):
-        export(shop, "pyg", tmp_path)
+        export(tiny, "pyg", tmp_path)
 
 
-def test_other_files_in_the_folder_are_left_alone(shop, tmp_path):
+def test_other_files_in_the_folder_are_left_alone(tiny, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    export(shop, "csv", tmp_path)
-    export(shop, "csv", tmp_path)
+    export(tiny, "csv", tmp_path)
+    export(tiny, "csv", tmp_path)
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize("name", ["train.txt", "train.txt/inside", "augmented", "s_pre_adj_mat.npz", RECEIPT])
-def test_somebody_elses_file_is_never_replaced(shop, tmp_path, name):
+def test_somebody_elses_file_is_never_replaced(tiny, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(EdgeliftError, match=name.split("/")[0]):
-        export(shop, "lightgcn", tmp_path)
+        export(tiny, "lightgcn", tmp_path)
     assert files(tmp_path) == {name: b"mine"}
 
 
-def test_an_edited_file_of_an_earlier_export_is_never_replaced(shop, tmp_path):
-    export(shop, "recbole", tmp_path)
+def test_an_edited_file_of_an_earlier_export_is_never_replaced(tiny, tmp_path):
+    export(tiny, "recbole", tmp_path)
     (tmp_path / "config.yaml").write_text("epochs: 5")
     with pytest.raises(EdgeliftError, match=r"config\.yaml was changed"):
-        export(shop, "recbole", tmp_path)
+        export(tiny, "recbole", tmp_path)
     (tmp_path / "config.yaml").rename(tmp_path / "mine.yaml")
-    assert "config.yaml" in export(shop, "recbole", tmp_path).files
+    assert "config.yaml" in export(tiny, "recbole", tmp_path).files
 
 
-def test_another_format_does_not_replace_an_export(shop, tmp_path):
-    export(shop, "csv", tmp_path)
+def test_another_format_does_not_replace_an_export(tiny, tmp_path):
+    export(tiny, "csv", tmp_path)
     with pytest.raises(EdgeliftError, match="holds a csv export"):
-        export(shop, "scipy", tmp_path)
+        export(tiny, "scipy", tmp_path)
 
 
 @pytest.mark.parametrize("out", ["file", "file/below"])
-def test_out_must_be_a_folder(shop, tmp_path, out):
+def test_out_must_be_a_folder(tiny, tmp_path, out):
     (tmp_path / "file").write_text("mine")
     with pytest.raises(EdgeliftError, match="--out"):
-        export(shop, "csv", tmp_path / out)
+        export(tiny, "csv", tmp_path / out)
     assert files(tmp_path) == {"file": b"mine"}
 
 
-def test_a_receipt_cannot_claim_a_file_outside_its_folder(shop, tmp_path):
-    export(shop, "csv", tmp_path / "first")
+def test_a_receipt_cannot_claim_a_file_outside_its_folder(tiny, tmp_path):
+    export(tiny, "csv", tmp_path / "first")
     checksum = json.loads((tmp_path / "first" / RECEIPT).read_text())["files"]["nodes.csv"]
     (tmp_path / RECEIPT).write_text(
         json.dumps({"format": "csv", "files": {"first/../first/nodes.csv": checksum}})
     )
     with pytest.raises(EdgeliftError, match="is damaged"):
-        export(shop, "csv", tmp_path)
+        export(tiny, "csv", tmp_path)
 
 
-def test_lightgcns_cached_adjacency_goes_with_the_data_it_came_from(shop, tmp_path):
-    export(shop, "lightgcn", tmp_path)
+def test_lightgcns_cached_adjacency_goes_with_the_data_it_came_from(tiny, tmp_path):
+    export(tiny, "lightgcn", tmp_path)
     fresh = files(tmp_path)
     for folder in (tmp_path, tmp_path / "augmented"):
         (folder / "s_pre_adj_mat.npz").write_text("stale")
-    export(shop, "lightgcn", tmp_path)
+    export(tiny, "lightgcn", tmp_path)
     assert files(tmp_path) == fresh
 
 
-def test_a_failed_export_leaves_things_as_they_were(shop, tmp_path):
-    export(shop, "csv", tmp_path / "out")
-    damaged = runs.shop(tmp_path / "run")
+def test_a_failed_export_leaves_things_as_they_were(tiny, tmp_path):
+    export(tiny, "csv", tmp_path / "out")
+    damaged = runs.tiny(tmp_path / "run")
     (tmp_path / "run/edges/relation=kg/0.parquet").write_bytes(b"cut")
     before = files(tmp_path), sorted(tmp_path.rglob("*"))
     for out in ("out", "new/folder"):
@@ -144,7 +144,7 @@ def test_a_failed_export_leaves_things_as_they_were(shop, tmp_path):
     assert (files(tmp_path), sorted(tmp_path.rglob("*"))) == before
 
 
-def test_a_failure_among_the_last_moves_leaves_no_part_behind(shop, tmp_path, monkeypatch):
+def test_a_failure_among_the_last_moves_leaves_no_part_behind(tiny, tmp_path, monkeypatch):
     move = destination._move
 
     def fail_late(source, target):
@@ -154,11 +154,11 @@ def test_a_failure_among_the_last_moves_leaves_no_part_behind(shop, tmp_path, mo
 
     monkeypatch.setattr(destination, "_move", fail_late)
     with pytest.raises(EdgeliftError, match="No space left"):
-        export(shop, "csv", tmp_path)
+        export(tiny, "csv", tmp_path)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_killed_export_can_be_repeated(shop, tmp_path, monkeypatch):
+def test_a_killed_export_can_be_repeated(tiny, tmp_path, monkeypatch):
     move, killed = destination._move, tmp_path / "killed"
 
     def move_and_remember(source, target):
@@ -167,7 +167,7 @@ def test_a_killed_export_can_be_repeated(shop, tmp_path, monkeypatch):
             shutil.copytree(tmp_path / "whole", killed)
 
     monkeypatch.setattr(destination, "_move", move_and_remember)
-    export(shop, "csv", tmp_path / "whole")
+    export(tiny, "csv", tmp_path / "whole")
     assert sorted(files(killed)) == [RECEIPT, "edges.csv"]
-    export(shop, "csv", killed)
+    export(tiny, "csv", killed)
     assert files(killed) == files(tmp_path / "whole")

@@ -24,7 +24,7 @@ from tests.data.exports.runs import (
 from tests.folders import write_run
 
 
-@pytest.fixture(params=["shop", "awkward"])
+@pytest.fixture(params=["tiny", "awkward"])
 def graph(request):
     return request.getfixturevalue(request.param)
 
@@ -55,17 +55,17 @@ def test_recbole_pairs_keep_their_ids(graph, tmp_path):
     assert list(ids.token.map(unquote)) == list(ids.id)
 
 
-def test_recbole_knowledge_is_the_item_graph_and_links_only_what_it_mentions(shop, tmp_path):
-    result = export(shop, "recbole", tmp_path)
-    assert triple_set(atomic(tmp_path, "kg").values) == edge_set(shop, "semantic", "item_knn", "brand", "kg")
+def test_recbole_knowledge_is_the_item_graph_and_links_only_what_it_mentions(tiny, tmp_path):
+    result = export(tiny, "recbole", tmp_path)
+    assert triple_set(atomic(tmp_path, "kg").values) == edge_set(tiny, "semantic", "item_knn", "brand", "kg")
     assert atomic(tmp_path, "link").values.tolist() == [
         [name, f"item:{name}"] for name in ("a", "b", "c", "cold")
     ]
     assert "no place for user_knn" in str(result)
 
 
-def test_recbole_keeps_weights_ratings_times_and_attributes(shop, tmp_path):
-    export(shop, "recbole", tmp_path)
+def test_recbole_keeps_weights_ratings_times_and_attributes(tiny, tmp_path):
+    export(tiny, "recbole", tmp_path)
     assert atomic(tmp_path, "train.inter").values[0].tolist() == ["u1", "a", "1", "4.5", "1600000000.123"]
     assert list(atomic(tmp_path, "pseudo_label.inter")["weight:float"]) == ["0.5", "0.25", "0.125"]
     assert atomic(tmp_path, "negative.inter").values.tolist() == [["u1", "cold", "0"]]
@@ -108,8 +108,8 @@ def test_lightgcn_lines_map_back_to_the_ids(awkward, tmp_path):
     assert len(listed) == len(AWKWARD_IDS)
 
 
-def test_lightgcn_has_pseudo_labels_only_in_the_augmented_lines(shop, tmp_path):
-    result = export(shop, "lightgcn", tmp_path)
+def test_lightgcn_has_pseudo_labels_only_in_the_augmented_lines(tiny, tmp_path):
+    result = export(tiny, "lightgcn", tmp_path)
     u1_c = (0, 2)
     assert adjacency(tmp_path / "train.txt") == [(0, 0), (1, 0), (1, 1), (2, 2)]
     assert adjacency(tmp_path / "augmented/train.txt") == [
@@ -143,8 +143,8 @@ def test_scipy_matrices_map_back_to_the_ids(graph, tmp_path):
     assert pairs == heldout_pairs(graph, "test")
 
 
-def test_scipy_weights(shop, tmp_path):
-    export(shop, "scipy", tmp_path)
+def test_scipy_weights(tiny, tmp_path):
+    export(tiny, "scipy", tmp_path)
 
     def dense(name):
         return sp.load_npz(tmp_path / f"{name}.npz").toarray().tolist()
@@ -179,9 +179,9 @@ def test_pyg_file_loads_without_running_code(graph, tmp_path):
     )
 
 
-def test_pyg_edge_attributes(shop, tmp_path):
+def test_pyg_edge_attributes(tiny, tmp_path):
     torch = pytest.importorskip("torch")
-    export(shop, "pyg", tmp_path)
+    export(tiny, "pyg", tmp_path)
     stores, labels = torch.load(tmp_path / "graph.pt"), json.loads((tmp_path / "labels.json").read_text())
     assert stores["user", "pseudo_label", "item"]["edge_weight"].tolist() == [0.5, 0.25, 0.125]
     assert [labels["kg"][n] for n in stores["item", "kg", "entity"]["edge_type"]] == ["genre", "made_inverse"]
@@ -209,8 +209,8 @@ def test_networkx_reads_every_node_and_edge(graph, tmp_path):
     )
 
 
-def test_networkx_edge_attributes(shop, tmp_path):
-    export(shop, "networkx", tmp_path)
+def test_networkx_edge_attributes(tiny, tmp_path):
+    export(tiny, "networkx", tmp_path)
     loaded = node_link(tmp_path / "graph.json")
     assert loaded["item", "a"]["item", "c"][0] == {"relation": "semantic", "weight": 0.75, "label": "high"}
     rated, unrated = (loaded["user", user]["item", "a"][0] for user in ("u1", "u2"))

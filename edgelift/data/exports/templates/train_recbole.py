@@ -32,7 +32,7 @@ def load(config: Config) -> tuple[Any, Any, Any]:
 
     def loaders(training: Any) -> tuple[Any, Any, Any]:
         split = copy.copy(dataset)
-        split.build = lambda: (training, valid, test)
+        split.build = lambda: [training, valid, test]
         return data_preparation(config, split)
 
     # A loader masks the training pairs that it was built with, so evaluation gets the real ones alone.

@@ -1,0 +1,54 @@
+"""Time every export of Gowalla, and `explain`, as whole commands: python -m benchmarks.exports [RUN]
+
+Without RUN, Gowalla's graph is built first. The peer is the pandas script that writes the same CSV.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+import edgelift
+from benchmarks.timing import compare, data_folder, time_command
+from edgelift.data.exports import FORMATS
+
+EDGELIFT = Path(sys.executable).with_name("edgelift")
+PANDAS = "import sys, pandas; pandas.read_parquet(sys.argv[1] + '/edges').to_csv(sys.argv[2], index=False)"
+
+
+def measure(graph: edgelift.Graph, scratch: Path) -> None:
+    print(graph)
+    seconds = {}
+    for name in FORMATS:
+        timed = time_command(
+            [EDGELIFT, "export", graph.path, "--to", name, "--out", scratch / name, "--unsplit"]
+        )
+        size = sum(path.stat().st_size for path in (scratch / name).rglob("*")) / 2**20
+        print(f"export --to {name}: {timed.seconds:.2f} s, peak {timed.peak_mb:.0f} MB, wrote {size:.0f} MB")
+        seconds[name] = timed.seconds
+    peer = time_command([sys.executable, "-c", PANDAS, graph.path, scratch / "pandas.csv"])
+    compare("export --to csv", seconds["csv"], "pandas", peer.seconds, target=2)
+
+    interactions = graph.edges("interaction")
+    for option, end in {"--user": "src", "--item": "dst"}.items():
+        counts = pc.value_counts(interactions[end]).sort("descending", by="counts")
+        for which, row in {"busiest": counts[0], "median": counts[len(counts) // 2]}.items():
+            timed = time_command([EDGELIFT, "explain", graph.path, f"{option}={row['values']}"])
+            print(f"explain {option} ({which}, {row['counts']} rows): {timed.seconds:.2f} s")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if len(sys.argv) > 1:
+            graph = edgelift.load(sys.argv[1])
+        else:
+            gowalla, out = data_folder() / "gowalla", Path(scratch, "run")
+            graph = edgelift.run(
+                gowalla / "train.txt", out, test=gowalla / "test.txt", report=False, quiet=True
+            )
+        measure(graph, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
