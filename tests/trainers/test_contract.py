@@ -1,0 +1,83 @@
+"""What every model must do."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from edgelift.trainers.fitting import Fitter
+from edgelift.trainers.metrics import METRICS, user_metrics
+from edgelift.trainers.ranking import Task, rank
+from edgelift.trainers.registry import MODELS, choose
+from tests.trainers.planted import EMPTY_USER, ITEMS, USERS, planted
+
+DATA, VALID, TEST = planted()
+VARIANTS = [
+    "mur:features=true",
+    "bpr:negatives=1:shared_by=1:inverses=false",
+    "biasedmf:loss=softmax",
+    "nescl:contrast=in:strategy=similarity:corruption=edge:ranking=0",
+    "nescl:strategy=weighted:corruption=walk:semantic=true",
+    "kgpl:labels=self:candidates=random",
+    "kgpl:labels=none",
+    "prehash:base=neumf",
+]
+SMALL = {"dimension": 16, "rate": 0.03, "repeats": 10, "parents": 4, "siblings": 4, "top": 8}
+
+
+def small(name, epochs):
+    choice = choose(name)
+    values = SMALL | {"epochs": epochs} | ({"regularisation": 5.0} if name == "als" else {})
+    known = {key: value for key, value in values.items() if key in choice.kind.Settings.model_fields}
+    return choice._replace(settings=choice.settings.model_copy(update=known))
+
+
+def scores(model, items=None):
+    with model.scoring() as score:
+        return score(np.arange(USERS), items)
+
+
+@cache
+def trained(name):
+    return Fitter().fit(small(name, epochs=8), DATA, VALID, seed=0)
+
+
+@pytest.mark.parametrize("name", [*MODELS, *VARIANTS])
+class TestEveryModel:
+    def test_learns_planted_preferences(self, name):
+        model = trained(name)
+        if name == "popularity":
+            assert scores(model)[0] == pytest.approx(DATA.positives.toarray().sum(axis=0))
+            return
+        task = Task.of(DATA.histories.matrix + VALID, TEST)
+        recall = user_metrics(rank(model, task, 10).indices, task.targets)[:, METRICS.index("recall@10")]
+        assert recall.mean() > 0.85  # chance is 0.24
+
+    def test_scores_an_empty_history_and_a_cold_item(self, name):
+        found = scores(trained(name))
+        assert (found.shape, found.dtype) == ((USERS, ITEMS), np.float32)
+        assert not DATA.histories.matrix[[EMPTY_USER]].nnz
+        assert np.isfinite(found).all()
+
+    def test_chosen_items_score_as_in_the_catalogue(self, name):
+        items = np.random.default_rng(0).integers(ITEMS, size=(USERS, 7))
+        expected = np.take_along_axis(scores(trained(name)), items, axis=1)
+        assert scores(trained(name), items) == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+    def test_is_seeded_and_saves_and_loads(self, name, tmp_path, monkeypatch):
+        choice, keeper = small(name, epochs=1), Fitter(folder=str(tmp_path))
+        first = keeper.fit(choice, DATA, VALID, seed=1)
+        again, other = (Fitter().fit(choice, DATA, VALID, seed) for seed in (1, 2))
+        assert np.array_equal(scores(first), scores(again))
+        assert np.array_equal(scores(first), scores(other)) != choice.kind.seeded
+
+        monkeypatch.setattr(choice.kind, "fit", None)
+        loaded = keeper.fit(choice, DATA, VALID, seed=1)
+        assert loaded.settings == first.settings
+        assert not choice.kind.selects(loaded.settings)
+        assert np.array_equal(scores(loaded), scores(first))
+        assert loaded.parameter_count() == first.parameter_count() > 0
+
+    def test_trains_on_the_interactions_alone(self, name):
+        model = Fitter().fit(small(name, epochs=1), DATA.only([]), VALID, seed=0)
+        assert np.isfinite(scores(model)).all()

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, normalize
+
+from edgelift.trainers.registry import choose
+from tests.trainers.planted import USERS, planted
+
+DATA = planted()[0]
+BATCH_USERS, BATCH_ITEMS = torch.tensor([4, 9, 4, 2, 30]), USERS + torch.tensor([0, 1, 8, 1, 45])
+
+
+def build(name):
+    choice = choose(name)
+    generator = torch.Generator().manual_seed(0)
+    views = [torch.randn(DATA.nodes, 6, generator=generator, requires_grad=True) for _ in range(2)]
+    return choice.kind.create(DATA, choice.settings, 0), views
+
+
+def assert_same(found, expected, views):
+    assert found.item() == pytest.approx(expected.item(), rel=1e-4)
+    for ours, theirs in zip(
+        torch.autograd.grad(found, views), torch.autograd.grad(expected, views), strict=True
+    ):
+        torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("contrast", ["in", "out"])
+@pytest.mark.parametrize("strategy", ["all", "weighted"])
+@pytest.mark.parametrize("semantic", [False, True])
+def test_nescl_loss_and_gradient_match_the_definition(contrast, strategy, semantic):
+    model, views = build(f"nescl:contrast={contrast}:strategy={strategy}:semantic={semantic}:temperature=0.5")
+    first, second = (normalize(view) for view in views)
+    anchors, partners = torch.cat([BATCH_USERS, BATCH_ITEMS]), torch.cat([BATCH_ITEMS, BATCH_USERS])
+    sources = DATA.only(["item_knn", "user_knn", *["semantic"] * semantic]).edges
+
+    def share(positive, anchor):
+        return (first[positive] @ second[anchor] / 0.5).exp() / (
+            second[anchors] @ first[positive] / 0.5
+        ).exp().sum()
+
+    losses = []
+    for anchor, partner in zip(anchors.tolist(), partners.tolist(), strict=True):
+        near = [
+            (float(weight) if strategy == "weighted" else 1) * share(tail, anchor)
+            for edges in sources
+            for head, tail, weight in zip(*edges[1:], strict=True)
+            if head == anchor
+        ]
+        terms = [share(anchor, anchor), share(partner, anchor), *([sum(near)] if near else [])]
+        losses += [-term.log() for term in terms] if contrast == "in" else [-(sum(terms) / 3).log()]
+    assert_same(model.contrast(BATCH_USERS, BATCH_ITEMS, *views), torch.stack(losses).mean(), views)
+
+
+def test_sgl_is_infonce_among_users_plus_among_items():
+    model, views = build("sgl")
+    first, second = (normalize(view) for view in views)
+    sides = BATCH_USERS.unique(), BATCH_ITEMS.unique()
+    expected = sum(
+        cross_entropy(first[side] @ second[side].T / 0.2, torch.arange(len(side))) for side in sides
+    )
+    assert_same(model.contrast(BATCH_USERS, BATCH_ITEMS, *views), expected, views)
+
+
+def test_a_node_without_a_view_leaves_the_loss():
+    model, views = build("sgl")
+    gone = (torch.arange(DATA.nodes) != 30)[:, None]
+    found = model.contrast(BATCH_USERS, BATCH_ITEMS, views[0] * gone, views[1] * gone)
+    assert_same(found, model.contrast(BATCH_USERS[:-1], BATCH_ITEMS, *views), views)
+
+
+@pytest.mark.parametrize(("strategy", "share"), [("uniform", 1 / 2), ("similarity", 2 / 3)])
+def test_one_neighbour_is_drawn_by_the_strategy(strategy, share):
+    model, _ = build(f"nescl:strategy={strategy}")
+    torch.manual_seed(0)
+    ids, weights = model._positive_neighbours(torch.tensor([USERS] * 4000 + [0]))
+    assert set(ids[:-1, 0].tolist()) == {USERS + 8, USERS + 12}
+    assert (ids[:-1] == USERS + 8).float().mean().item() == pytest.approx(share, abs=0.03)
+    assert weights[:, 0].tolist() == [1] * 4000 + [0]
+
+
+@pytest.mark.parametrize(
+    ("corruption", "kept", "graphs"), [("edge", 0.7, 1), ("walk", 0.7, 2), ("node", 0.49, 1)]
+)
+def test_corruptions(corruption, kept, graphs):
+    model, _ = build(f"sgl:corruption={corruption}:drop=0.3")
+    draws = [model._corrupted_layers(np.random.default_rng(seed)) for seed in range(30)]
+    sizes = [len(layers[0].rows.values) for layers in draws]
+    assert np.mean(sizes) / len(model.adjacency.rows.values) == pytest.approx(kept, abs=0.04)
+    assert len({tuple(layer.rows.indices.tolist()) for layer in draws[0]}) == graphs

@@ -1,0 +1,165 @@
+"""From a run's folder to a fitted model: the dataset, the registry, selection, reuse and recommendations."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgelift.data.histories import Histories
+from edgelift.errors import EdgeliftError
+from edgelift.trainers import fitting
+from edgelift.trainers.dataset import Dataset, added_relations, read_dataset
+from edgelift.trainers.fitting import Fitter, carve
+from edgelift.trainers.labeller import kgpl_labels
+from edgelift.trainers.model import Monitor
+from edgelift.trainers.models import kgpl
+from edgelift.trainers.recommend import top_items
+from edgelift.trainers.registry import MODELS, choose, choose_several
+from tests.folders import write_run
+from tests.trainers.planted import EMPTY_USER, GROUPS, ITEMS, USERS, planted, planted_run
+
+DATA, VALID, TEST = planted()
+
+
+def test_how_edges_become_rows(tmp_path):
+    edges = {
+        "interaction": [("u", "a"), ("u", "b"), ("v", "b")],
+        "pseudo_label": [("v", "c", 0.25)],
+        "negative": [("v", "d")],
+        "semantic": [("a", "b", 0.9, "high"), ("a", "c", 0.5, "low")],
+        "user_knn": [("u", "v", 0.7)],
+        "brand": [("c", "X"), ("d", "X"), ("a", "Y")],
+        "kg": [("e", ("item", "b"), 1, "made"), (("item", "d"), "e", 1, "made by")],
+    }
+    graph = write_run(tmp_path, edges)
+    data = read_dataset(graph, added_relations(graph))
+    assert [edges.relation for edges in data.side_edges] == [
+        "semantic",
+        "semantic",
+        "user_knn",
+        "brand",
+        "kg",
+        "kg",
+    ]
+    users, groups = [[1, 1, 0, 0], [0, 1, 0.25, 0]], np.array([[1, 1, 1, 0], [0, 0, 1, 1], [0, 1, 0, 1]])
+    assert data.rows(side_share=10).toarray() == pytest.approx(np.vstack([users, groups]))
+    assert data.rows(side_share=1).toarray() == pytest.approx(np.vstack([users, groups * 3 / 7]))
+    assert data.only([]).rows(side_share=1).toarray().tolist() == [[1, 1, 0, 0], [0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lightgnc", "Did you mean `lightgcn`"),
+        ("als:factors=3", "`factors`.*no such setting.*dimension"),
+        ("bpr:epochs=0", "`epochs`.*greater than 0"),
+        ("bpr:rate=nan", "`rate`.*finite"),
+        ("nescl:contrast", "`contrast`.*'in' or 'out'"),
+        (" , ", "names no model"),
+    ],
+)
+def test_bad_choices(text, message):
+    with pytest.raises(EdgeliftError, match=message):
+        choose_several(text)
+
+
+def test_choices_are_read_leniently_and_once():
+    assert [choice.name for choice in choose_several(" ALS, als,bpr : side-share=2,")] == [
+        "als",
+        "bpr:side-share=2",
+    ]
+    assert [choice.name for choice in choose_several("all")] == list(MODELS)
+
+
+def test_a_missing_extra_is_one_clear_error(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(EdgeliftError, match="`murp` needs the `train` extra"):
+        choose("murp")
+
+
+def test_default_models_and_evaluate_import_neither_torch_nor_beam():
+    code = (
+        "import sys, edgelift.pipeline.evaluate as e; e.choose_several([*e.DEFAULT_MODELS, 'ease']);"
+        "sys.exit('torch' in sys.modules or 'apache_beam' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_ease_refuses_a_large_catalogue():
+    wide = Dataset(Histories.from_pairs(np.array([0]), np.array([0]), (1, 30_001), ordered=False))
+    with pytest.raises(EdgeliftError, match="at most 30,000 items"):
+        Fitter().fit(choose("ease"), wide, None, 0)
+
+
+@pytest.mark.parametrize("best", [3, 30, 100, 1000, 3000])
+def test_selection_climbs_to_the_best_setting(best):
+    choice = choose("ease")
+    model = choice.kind.create(DATA, choice.settings, 0)
+    model.fit(Monitor(lambda fitted: -abs(np.log(fitted.settings.regularisation / best))))
+    assert model.settings.regularisation == best
+    assert np.array_equal(
+        model.weights, Fitter().fit(choose(f"ease:regularisation={best}"), DATA, None, 0).weights
+    )
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_carving_partitions_each_history(ordered):
+    users, items = np.repeat([0, 1, 3], [1, 2, 25]), np.concatenate([[4], [9, 2], np.arange(25)[::-1]])
+    histories = Histories.from_pairs(users, items, (4, 30), ordered)
+    kept, carved = carve(histories)
+    assert np.array_equal((kept.matrix + carved).toarray(), histories.matrix.toarray())
+    assert np.diff(carved.indptr).tolist() == [0, 1, 0, 3]
+    assert (carved.indices.tolist() == [2, 0, 1, 2]) == ordered
+
+
+def test_carved_rows_select_without_the_edges_that_saw_them(monkeypatch):
+    judged = []
+    monkeypatch.setattr(fitting, "validation_score", lambda model, task: judged.append(model.data) or 0)
+    model = Fitter().fit(choose("ease"), DATA, None, 0)
+    assert judged and all(not data.edges and len(data.histories.items) == 4 * EMPTY_USER for data in judged)
+    assert model.data is DATA
+
+
+def test_a_saved_model_is_reused_only_for_the_same_causes(tmp_path):
+    def files_after(name="als:dimension=4", data=DATA, valid=VALID, seed=0, sampled=False):
+        Fitter(sampled, str(tmp_path)).fit(choose(name), data, valid, seed)
+        return sorted(tmp_path.glob("_work/models/*"))
+
+    (path,) = files_after()
+    path.write_bytes(path.read_bytes()[:100])
+    assert files_after() == [path] and path.stat().st_size > 100
+    reweighted = replace(
+        DATA, edges=(DATA.edges[0]._replace(weights=DATA.edges[0].weights / 2), *DATA.edges[1:])
+    )
+    changes = [
+        {"name": "als:dimension=6"},
+        {"data": reweighted},
+        {"valid": TEST},
+        {"seed": 1},
+        {"sampled": True},
+    ]
+    assert [len(files_after(**change)) for change in changes] == [2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("held_out", [True, False])
+@pytest.mark.parametrize("model", ["ease", "lightgcn:epochs=4:dimension=16"])
+def test_top_items_are_unseen_and_of_the_users_group(tmp_path, model, held_out):
+    graph = planted_run(tmp_path, valid=held_out, test=held_out)
+    users, items, _ = top_items(graph, model, 5).pairs()
+    assert len(users) == 5 * EMPTY_USER
+    assert not graph.histories("train", "valid").matrix[users, items].any()
+    assert (users % GROUPS == items % GROUPS).mean() > 0.75  # chance is 0.25
+
+
+@pytest.mark.parametrize("most_counts", [10**6, 0])
+def test_kgpl_labels_favour_the_users_group(most_counts, monkeypatch):
+    monkeypatch.setattr(kgpl, "MOST_WALK_COUNTS", most_counts)
+    items = np.arange(ITEMS)
+    triples = np.column_stack([items, items % 2, ITEMS + items % GROUPS])
+    candidates = np.tile(np.append(items, -1), (USERS, 1))
+    labels = kgpl_labels(DATA.histories, triples, candidates, 0, "kgpl:dimension=16:rate=0.03:epochs=2")
+    own = np.arange(USERS)[:, None] % GROUPS == items % GROUPS
+    assert not labels[:, -1].any() and labels[:, :-1].min() > 0 and labels.max() <= 1
+    assert labels[:, :-1][own].mean() > labels[:, :-1][~own].mean() + 0.25

@@ -1,0 +1,123 @@
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from implicit.cpu.als import AlternatingLeastSquares
+from implicit.evaluation import ranking_metrics_at_k
+from sklearn.metrics import ndcg_score, precision_score, recall_score
+
+from edgelift.trainers import metrics
+from edgelift.trainers.ranking import Task, rank
+
+
+class Given:
+    """A model whose scores are a given matrix."""
+
+    def __init__(self, scores):
+        self.scores = scores.astype(np.float32)
+
+    @contextmanager
+    def scoring(self):
+        yield (
+            lambda users, items=None: (
+                self.scores[users] if items is None else self.scores[users[:, None], items]
+            )
+        )
+
+
+def split(rng, shape, seen=0.2, targets=0.1):
+    draws = rng.random(shape)
+    return sp.csr_array((draws < seen).astype(np.float32)), sp.csr_array(
+        (draws > 1 - targets).astype(np.float32)
+    )
+
+
+@given(st.integers(0, 1000), st.integers(1, 150), st.integers(1, 20))
+def test_lists_match_a_sort_in_which_targets_lose_ties(seed, items, k):
+    rng = np.random.default_rng(seed)
+    scores = rng.choice([0, 1, 2, 3, np.nan], (12, items))
+    task = Task.of(*split(rng, scores.shape))
+    found = rank(Given(scores), task, k).indices
+    for row, user in enumerate(task.users):
+        seen, targets = task.seen[[row]].toarray()[0], task.targets[[row]].toarray()[0]
+        allowed = [item for item in range(items) if not seen[item] and not np.isnan(scores[user, item])]
+        expected = sorted(allowed, key=lambda item: (-scores[user, item], targets[item], item))
+        assert found[row].tolist() == (expected + [-1] * k)[:k]
+
+
+def test_a_constant_model_scores_nothing():
+    task = Task.of(*split(np.random.default_rng(0), (300, 200)))
+    assert not metrics.user_metrics(rank(Given(np.zeros((300, 200))), task, 50).indices, task.targets).any()
+
+
+@pytest.mark.parametrize("items", [30, 400])
+def test_sampled_candidates_are_the_targets_and_up_to_100_unseen_items(items):
+    rng = np.random.default_rng(0)
+    scores = rng.random((300, items))
+    task = Task.of(*split(rng, scores.shape), sampled=True)
+    candidates, seen, targets = (matrix.toarray() for matrix in (task.candidates, task.seen, task.targets))
+    assert candidates.max() == 1 and not (candidates * seen).any() and (candidates >= targets).all()
+    assert np.array_equal(
+        (candidates - targets).sum(axis=1), np.minimum(100, items - (seen + targets).sum(axis=1))
+    )
+    assert (candidates - targets).sum(axis=0).min() > 30  # users do not all get the same ones
+    expected = np.argsort(-scores[task.users] * candidates, axis=1)[:, :5]
+    assert np.array_equal(rank(Given(scores), task, 5).indices, expected)
+
+
+def test_metrics_match_scikit_learn_and_implicit():
+    rng = np.random.default_rng(0)
+    als = AlternatingLeastSquares(factors=6)
+    als.user_factors, als.item_factors = (rng.normal(size=(n, 6)).astype(np.float32) for n in (300, 120))
+    scores = als.user_factors @ als.item_factors.T
+    seen, targets = split(rng, scores.shape, targets=0.04)
+    task = Task.of(seen, targets)
+    lists = rank(Given(scores), task, 50).indices
+    ours = dict(zip(metrics.METRICS, metrics.user_metrics(lists, task.targets).mean(axis=0), strict=True))
+
+    truth, masked = task.targets.toarray(), np.where(seen.toarray(), -1e9, scores)[task.users]
+    for k in metrics.CUTOFFS:
+        chosen = (masked >= np.sort(masked, axis=1)[:, [-k]]).astype(int)
+        assert ours[f"ndcg@{k}"] == pytest.approx(ndcg_score(truth, masked, k=k))
+        assert ours[f"recall@{k}"] == pytest.approx(recall_score(truth, chosen, average="samples"))
+        assert ours[f"precision@{k}"] == pytest.approx(precision_score(truth, chosen, average="samples"))
+        assert ours[f"hit@{k}"] == pytest.approx((truth * chosen).any(axis=1).mean())
+        assert metrics.coverage(lists, 120)[f"coverage@{k}"] == chosen.any(axis=0).mean()
+    theirs = ranking_metrics_at_k(als, sp.csr_matrix(seen), sp.csr_matrix(targets), 10, show_progress=False)
+    assert ours["ndcg@10"] == pytest.approx(theirs["ndcg"])
+
+
+def test_segments():
+    training = np.zeros((100, 4), np.float32)
+    training[:, 0], training[:6, 1], training[:5, 2], training[[50, 60], 0] = 1, 1, 1, 0
+    targets = np.zeros_like(training)
+    targets[np.arange(100), np.arange(100) % 3 + 1] = 1
+    training, targets = sp.csr_array(training), sp.csr_array(targets)
+    found = metrics.segments(Task.of(training, targets), training)
+    assert found["cold_users"].nonzero()[0].tolist() == [50, 60]
+    assert set(found["tail_items"].indices) == {2, 3}
+    assert set(found["unseen_items"].indices) == {3}
+    assert found["all"].nnz == 100
+
+
+def test_the_bootstrap_is_paired_and_matches_the_normal_interval():
+    rng = np.random.default_rng(0)
+    before = (rng.random((4000, 1)) < 0.1).astype(float)
+    after = np.where(rng.random((4000, 1)) < 0.05, rng.random((4000, 1)) < 0.4, before)
+    (change,) = metrics.paired_bootstrap(before, after)
+    gap, margin = (after - before).mean(), 1.96 * (after - before).std() / 4000**0.5
+    assert (change.difference_low, change.difference_high) == pytest.approx(
+        (gap - margin, gap + margin), abs=0.15 * margin
+    )
+    assert 0 < change.lift_low < change.lift < change.lift_high
+    assert change.lift == pytest.approx(after.mean() / before.mean() - 1)
+    assert metrics.paired_bootstrap(before, before)[0][2:] == (0, 0, 0, 0, 0)
+
+
+def test_a_zero_baseline_has_a_difference_but_no_lift():
+    zeros = np.zeros((50, 1))
+    assert metrics.paired_bootstrap(zeros, zeros + 1)[0] == (0, 1, 1, 1, None, None, None)
+    assert metrics.paired_bootstrap(zeros, zeros)[0] == (0, 0, 0, 0, None, None, None)
