@@ -19,15 +19,16 @@ _BLOCK = (
     "footer|form|h[1-6]|head|header|hr|html|iframe|img|input|label|li|link|meta|nav|noscript|ol|option|p|pre|"
     r"section|select|table|tbody|td|tfoot|th|thead|title|tr|ul|video|[a-z]+\d?:[a-z]+"
 )
+_NAME = r"[a-z][\w:-]*"
 _ATTRIBUTES = r"""\s[^<>=]*=(?:"[^"<]*"|'[^'<]*'|[^<>])*"""
 _TAG_RULES = (
     (r"(?is)<script\b.*?(?:</script\s*>|$)|<style\b[^<>]*>.*?(?:</style\s*>|$)|<!--.*?-->", " "),
     (rf"(?i)</?(?:{_INLINE})(?:{_ATTRIBUTES})?\s*/?>", ""),
+    (rf"(?i)<(?:{_BLOCK})\s*/?>|<{_NAME}(?:{_ATTRIBUTES}|\s*/)>|</{_NAME}\s*>|<[!?][a-z\[][^<>]*>", " "),
     (
-        rf"(?i)<(?:{_BLOCK})\s*/?>|<[a-z][\w:-]*(?:{_ATTRIBUTES}|\s*/)>|</[a-z][\w:-]*\s*>|<[!?][a-z\[][^<>]*>",
+        rf"""(?i)<(?:{_INLINE}|{_BLOCK})\s+[\w-]+=["'][^<>]*$|</[a-z]+$""",
         " ",
-    ),
-    (rf"""(?i)<(?:{_INLINE}|{_BLOCK})\s+[\w-]+=["'][^<>]*$""", " "),  # a tag that a length limit cut short
+    ),  # a tag that a length limit cut short
 )
 # Some titles in Amazon's 2018 metadata are a page's script, without its tags.
 _BARE_SCRIPT = r"(?s)var aPageStart = .*"

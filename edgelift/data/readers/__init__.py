@@ -9,7 +9,8 @@ from edgelift.data.readers.interactions import has_reviews, read_interactions
 from edgelift.data.readers.items import read_items
 from edgelift.data.readers.knowledge import read_links, read_triples
 from edgelift.data.readers.paths import expand
-from edgelift.data.readers.sources import Rows, Source
+from edgelift.data.readers.rows import Rows
+from edgelift.data.readers.sources import Source
 from edgelift.data.readers.tables import as_table
 from edgelift.data.readers.vectors import read_vectors
 

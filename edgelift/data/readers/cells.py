@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -49,6 +50,11 @@ def from_python(values: list[Any]) -> pa.Array:
         if len(kinds) == 1 and (kind := next(iter(kinds))) in _PLAIN_TYPES:
             return pa.array(values, _PLAIN_TYPES[kind])
         if kinds == {list}:
+            first = next(chain.from_iterable(filter(None, values)), None)
+            if isinstance(first, list) and set(map(type, chain.from_iterable(filter(None, values)))) == {
+                list
+            }:
+                values = [paths and list(chain.from_iterable(paths)) for paths in values]
             return pa.array(values, TEXT_LISTS)
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
@@ -180,15 +186,16 @@ def to_number(text: str) -> float:
     return float(found[1]) if found else math.inf
 
 
-def lists(chunk: Chunk, name: str) -> pa.Array:
-    """A column as lists of text. Nested lists are flattened, and `['a', 'b']` in a text cell is a list."""
-    values = array(chunk, name)
+def lists(values: pa.Array) -> pa.Array:
+    """Values as lists of text. Nested lists are flattened, and `['a', 'b']` in a text cell is a list."""
     if not pa.types.is_nested(values.type):
         values = strings(values)
         if not pc.match_substring_regex(values, r"""^\[\s*(['"\[{\]]|[\d, ]+\]$)""").true_count:
             return pa.ListArray.from_arrays(pa.arange(0, len(values) + 1).cast(pa.int32()), values)
         return _as_lists([_parsed(text, "[") for text in values.to_pylist()])
-    return values if values.type == TEXT_LISTS else _as_lists(values.to_pylist())
+    if is_list(values) and values.type.value_type in (pa.string(), pa.large_string()):
+        return values.cast(TEXT_LISTS)
+    return _as_lists(values.to_pylist())
 
 
 def texts(chunk: Chunk, name: str) -> pa.Array:

@@ -17,7 +17,7 @@ USER = (
     " > user_name customer_email user_email email session_id"
 )
 ITEM = (
-    "parent_asin > asin item_id product_id movie_id book_id artist_id track_id song_id article_id game_id"
+    "parent_asin > asin item_id product_id > movie_id book_id artist_id track_id song_id article_id game_id"
     " video_id business_id anime_id recipe_id app_id content_id iid"
     " > sku product_sku item_sku isbn stock_code product_code item_code item_idx"
     " > item product movie book artist track song article"
@@ -40,7 +40,7 @@ def bare(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """What is left of a name without case, spaces and signs: `User ID`, `userId` and `user_id:token` agree."""
+    """A name without case, spaces and signs, so that `User ID`, `userId` and `user_id:token` agree."""
     return re.sub(r"[\W_]+", "", bare(name).casefold())
 
 

@@ -1,7 +1,7 @@
 """Text tables: CSV and its relatives, MovieLens' `::` files, and LightGCN's adjacency lines.
 
-Arrow parses a block whose rows are all regular. Any other block goes row by row through `split_rows`, which is
-slower but loses only the faulty rows and knows their lines.
+Arrow parses a block whose rows are all regular. Any other block goes row by row through `split_rows`, which
+is slower but loses only the faulty rows and knows their lines.
 """
 
 import io
@@ -45,13 +45,13 @@ def text_sheet(path: str, head: bytes, request: Request) -> Sheet | None:
 
     def chunks(choose: Choose) -> Iterator[Chunk]:
         parser = _Parser(dialect, choose(header.names))
-        blocks = _from_line(streams.line_blocks(path, encoding), dialect.first_line)
+        scale = min(1 + len(header.names) // 50, 7)  # each column of each block has a fixed cost
+        blocks = _from_line(streams.line_blocks(path, encoding, scale), dialect.first_line)
         for line, block, is_regular in _whole_rows(blocks, dialect.separator):
             yield parser.parse(block, line, is_regular)
 
-    above = header.start - header.is_present
     return Sheet(
-        path, header.names, chunks, header.is_present, dialect.sample, dialect.separator, False, above
+        path, header.names, chunks, header.is_present, dialect.sample, dialect.separator, counts=header.counts
     )
 
 

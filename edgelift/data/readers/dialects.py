@@ -28,7 +28,8 @@ class Dialect:
 
 def sniff(lines: list[str], request: Request) -> Dialect | None:
     """The dialect that gives a known header, else the one that gives the most even rows. None if blank."""
-    best, best_score = None, None
+    best: Dialect | None = None
+    best_score: tuple[float, ...] = ()
     for separator in SEPARATORS:
         if separator != " " and not any(separator in line for line in lines):
             continue
@@ -39,13 +40,13 @@ def sniff(lines: list[str], request: Request) -> Dialect | None:
         header, width = find_header(rows, request), usual_width(rows)
         data = rows[header.start :]
         even = sum(len(row) in (width, len(header.names)) for row in data) / len(data) if data else 1.0
-        names = len(header.names)
-        score = (names > 1 and header.fit[0] and even >= 0.5, names > 1 and even >= 0.6, separator != " ")
-        score += (header.fit if names > 1 else (False, 0), round(even, 1))
-        if best_score is None or score > best_score:
+        is_table = len(header.names) > 1 and even >= 0.5
+        is_known, roles = header.fit if is_table else (False, 0)
+        score = (is_known and roles > 0, is_table, separator != " ", roles, round(even, 1))
+        if score > best_score:
             start = parsed[header.start - 1][1] if header.is_present else parsed[header.start][0]
             best, best_score = Dialect(separator, header, start + 1, data), score
-        if best_score[0] and best_score[-1] == 1:
+        if score[0] and even == 1:
             break
     return best
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgelift.data.readers import cells
+from edgelift.data.readers import cells, published
 from edgelift.data.readers.columns import ITEM, USER, Request, Roles, among, listing
-from edgelift.data.readers.interactions import known_layout
 from edgelift.data.readers.knowledge import TRIPLES
+from edgelift.data.readers.rows import convert
 from edgelift.data.readers.sheets import Chunk, Sheet
-from edgelift.data.readers.sources import Source, convert, open_sheet
+from edgelift.data.readers.sources import Source, open_sheet
 from edgelift.errors import EdgeliftError
 
 USUAL = {
@@ -31,15 +31,13 @@ def read_edge_list(
 ) -> tuple[pa.Table, bool]:
     """Columns `src`, `dst` and, if there is one, `relation`; and whether the ends are two sets of nodes.
 
-    `src` and `dst` columns share one set; user and item columns are two. `bipartite` overrides that, and tells
-    it for a file without a header. Dropped rows are logged as warnings.
+    `src` and `dst` columns share one set; user and item columns are two. `bipartite` overrides that, and
+    tells it for a file without a header. Dropped rows are logged as warnings.
     """
     request = Request("edges", USUAL, (), "--columns", columns)
     if set(columns) & set(ONE_SET) and set(columns) & set(TWO_SETS):
         raise EdgeliftError("--columns takes src and dst, or user and item, but not a mixture.")
     sheet = open_sheet(source, request)
-    if sheet is None:
-        raise EdgeliftError(f"{source} is empty.")
     if not sheet.has_header:
         request = _with_layout(sheet, request, bipartite)
     ends: list[str] = []
@@ -68,11 +66,11 @@ def _with_layout(sheet: Sheet, request: Request, bipartite: bool | None) -> Requ
         return replace(request, given={"user": "1", "item": "2"})
     if request.given.keys() - {"relation"}:
         return request
-    layout = known_layout(sheet)[:2] or (ONE_SET if bipartite is not None else ())
+    layout = published.interaction_roles(sheet)[:2] or (ONE_SET if bipartite is not None else ())
     if not layout:
         raise EdgeliftError(
-            f"{sheet.name} has no header; it starts with {listing(sheet.sample[0], 6)}. Give --columns src=1,dst=2 "
-            "if both columns name the same set of nodes, or --columns user=1,item=2 if they are two sets."
+            f"{sheet.name} has no header; it starts with {listing(sheet.sample[0], 6)}. Give --columns "
+            "src=1,dst=2 if both columns name one set of nodes, or --columns user=1,item=2 if they are two."
         )
     return replace(request, given={layout[0]: "1", layout[1]: "2", **request.given})
 

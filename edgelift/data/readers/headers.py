@@ -29,6 +29,10 @@ class Header(NamedTuple):
     fit: tuple[bool, int] = (False, 0)
     has_units_below: bool = False
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"lines_above_header": self.start - self.is_present}
+
 
 def find_header(rows: Sequence[Row], request: Request) -> Header:
     """Find the header among a table's first non-blank rows, below any title, notes or comments."""
@@ -81,9 +85,9 @@ def reject_furniture(chunk: Chunk, starts_with_units: bool, last_row: Row) -> No
             chunk.rejected[row] = ("not_data", "repeats the header")
     if chunk.size and starts_with_units:
         chunk.rejected[0] = ("not_data", "a row of units")
-    if chunk.size > 1 and last_row and _TOTAL.fullmatch(last_row[0].strip(' "')):
-        if all(not cell.strip(' "') or re.search(r"\d", cell) for cell in last_row[1:]):
-            chunk.rejected[chunk.size - 1] = ("not_data", "a row of totals")
+    label, *sums = [cell.strip(' "') for cell in last_row] or [""]
+    if chunk.size > 1 and _TOTAL.fullmatch(label) and all(re.search(r"\d|^$", cell) for cell in sums):
+        chunk.rejected[chunk.size - 1] = ("not_data", "a row of totals")
 
 
 def _header(rows: Sequence[Row], number: int, width: int, fit: tuple[bool, int]) -> Header:

@@ -1,32 +1,30 @@
 """Item metadata: a title, the text to embed, attributes and links to other items."""
 
 import functools
-import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgelift.data import markup, schema
-from edgelift.data.readers import cells, limits
+from edgelift.data.readers import cells, limits, published
 from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key, listing, recbole_type
-from edgelift.data.readers.sheets import Choose, Chunk, Sheet
-from edgelift.data.readers.sources import Rows, Source, convert, open_sheet
+from edgelift.data.readers.rows import Rows, convert
+from edgelift.data.readers.sheets import Chunk
+from edgelift.data.readers.sources import Source, open_sheet
 from edgelift.errors import EdgeliftError
 
-# `artist` or `product` beside an `id` is an attribute or a title, so `id` ranks above such words.
+# Beside an `id`, a column called `artist` or `product` is an attribute or a title.
 ID = " > id > ".join(ITEM.rsplit(" > ", 1)) + " > handle"
 TITLE = (
     "title > product_title item_title movie_title book_title > product_name item_name > name"
     " > track_name song_name artist_name prod_name app_name"
 )
 DESCRIPTIONS = (
-    "subtitle short_description description descriptions product_description item_description long_description"
-    " desc detail_desc body_html body text content summary overview synopsis plot abstract feature features"
-    " bullet_points"
+    "short_description description descriptions product_description item_description long_description desc"
+    " detail_desc body_html body text content summary overview synopsis plot abstract feature features"
 )
 CATEGORIES = "category categories category_name product_category product_type subcategory genre genres class"
 ATTRIBUTES = (
@@ -40,10 +38,6 @@ LINKS = {
     "bought_together": "bought_together",
 }
 
-_MOVIELENS_GENRES = (
-    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror"
-    " Musical Mystery Romance Sci-Fi Thriller War Western"
-)
 _NO_VALUE = ("(no genres listed)",)
 
 #: Values with the row that each belongs to, in the order of the rows.
@@ -57,73 +51,71 @@ def read_items(source: Source, columns: Mapping[str, str] = {}, links: bool = Tr
     """
     request = Request("items", USUAL, ("id",), "--item-columns", columns)
     sheet = open_sheet(source, request)
-    if sheet and not sheet.has_header and "id" not in request.given:
-        sheet = _movielens(sheet)
-    name = sheet.name if sheet else ""
-    yield from convert(sheet, lambda names: _choose(request, name, names, links), _build, schema.ITEMS)
-
-
-def _movielens(sheet: Sheet) -> Sheet:
-    """Give MovieLens' files, which have no header, the names of its later CSV files."""
-    width = len(sheet.names)
-    if sheet.separator == "::" and width in (3, 4):
-        names = ["movieId", "title", "genres"] if width == 3 else ["userId", "movieId", "tag", "timestamp"]
-    elif os.path.basename(sheet.name).lower().startswith("u.item") and width == 24:
-        names = [
-            "movieId",
-            "title",
-            "released",
-            "on_video",
-            "url",
-            *(f"is {n}" for n in _MOVIELENS_GENRES.split()),
-        ]
-    else:
-        raise EdgeliftError(
-            f"{sheet.name} has no header that names the item's id; it starts with {listing(sheet.sample[0], 6)}. "
-            "Number the columns from 1, as in --item-columns id=1,title=2,attributes=3."
-        )
-
-    def chunks(choose: Choose) -> Iterator[Chunk]:
-        roles = choose([*names[:2], "genres"] if width == 24 else names)
-        for chunk in sheet.chunks(lambda numbers: {"all": numbers}):
-            columns = {name: chunk.columns[number] for name, number in zip(names, sheet.names, strict=True)}
-            if width == 24:
-                flags = [pc.if_else(pc.equal(columns[name], "1"), f"{name[3:]}|", "") for name in names[6:]]
-                columns["genres"] = pc.binary_join_element_wise(*flags, "")
-            yield replace(chunk, columns=columns, roles=roles)
-
-    return replace(sheet, names=names, chunks=chunks, has_header=True)
+    if not sheet.has_header and "id" not in request.given:
+        if not (named := published.movielens_items(sheet)):
+            raise EdgeliftError(
+                f"{sheet.name} has no header that names the item's id; it starts with "
+                f"{listing(sheet.sample[0], 6)}. Number the columns from 1, as in --item-columns "
+                "id=1,title=2,attributes=3."
+            )
+        sheet = named
+    yield from convert(sheet, lambda names: _choose(request, sheet.name, names, links), _build, schema.ITEMS)
 
 
 def _choose(request: Request, source: str, names: list[str], links: bool) -> Roles:
-    """Beside the four roles: `categories` for the text, `attribute NAME`, and one for each kind of link."""
+    """Beside `id`, `title` and `text`: `categories` for the text, `attribute NAME`, and each kind of link.
+
+    Amazon's metadata also has the role `amazon`: its id, and then its main category if it has one.
+    """
     roles = {role: request.find(role, source, names) for role in ("id", "title")}
     others = [name for name in names if name not in roles["id"] + roles["title"]]
-    is_amazon = key(roles["id"][0]) in ("asin", "parentasin")
+    is_plain_id = "id" in request.given or among("parent_asin asin item_id product_id", roles["id"])
+    if not is_plain_id and (rivals := among("id", others)):  # `artist_id` may be the item's id, or not
+        both = listing(rivals + roles["id"])
+        raise EdgeliftError(f"{source}: any of {both} could be the id. Choose with --item-columns id=NAME.")
     if "text" in request.given:
         roles |= {"text": request.find("text", source, names), "categories": []}
+        if not roles["title"] and "title" not in request.given:
+            roles["title"] = roles["text"][:1]
     else:
-        descriptions = [
-            name for name in among(DESCRIPTIONS, others) if not (is_amazon and name == "subtitle")
-        ]
-        roles |= {"text": roles["title"] + descriptions, "categories": among(CATEGORIES, others)}
+        roles |= {
+            "text": roles["title"] + among(DESCRIPTIONS, others),
+            "categories": among(CATEGORIES, others),
+        }
+    if among("asin parent_asin", roles["id"]):
+        roles["amazon"] = roles["id"] + among("main_cat main_category", others)
     if "attributes" in request.given:
-        attributes = request.find("attributes", source, names)
-    elif is_amazon:
-        attributes = among("brand category categories", others)
-        if not among("brand", others) and among("parent_asin", names):
-            details = [f"{name}.Brand" for name in among("details", others)]
-            roles["attribute brand"] = details + among("store", others)
+        roles |= _attribute_roles(request.find("attributes", source, names), "amazon" in roles)
     else:
-        tokens = [name for name in others if "token" in recbole_type(name) and name not in roles["text"]]
-        attributes = list(dict.fromkeys(among(ATTRIBUTES, others) + tokens))
-    for name in attributes:
+        roles |= _usual_attributes(others, roles)
+    related = among("related", others)
+    found = {
+        link: among(usual, others) + [f"{name}.{link}" for name in related] for link, usual in LINKS.items()
+    }
+    is_used = any(columns for role, columns in (roles | found).items() if role != "id")
+    if not is_used and not request.given.keys() - {"id"} and any(map(key, others)):
+        raise EdgeliftError(
+            f"{source} has no title, text or attribute column with a usual name; found {listing(names)}. "
+            "Name them, as in --item-columns text=a+b,attributes=c+d, or give `text=` to use the ids alone."
+        )
+    return roles | found if links else roles
+
+
+def _usual_attributes(names: list[str], roles: Roles) -> Roles:
+    if "amazon" not in roles:
+        tokens = [name for name in names if "token" in recbole_type(name) and name not in roles["text"]]
+        return _attribute_roles(list(dict.fromkeys(among(ATTRIBUTES, names) + tokens)), is_amazon=False)
+    brand = [f"{name}.Brand" for name in among("details", names)] + among("store", names)
+    is_2023 = among("parent_asin", roles["id"]) and brand
+    found = _attribute_roles(among("brand category categories", names), is_amazon=True)
+    return {"attribute brand": brand} | found if is_2023 else found
+
+
+def _attribute_roles(names: list[str], is_amazon: bool) -> Roles:
+    roles: Roles = {}
+    for name in names:
         label = "category" if is_amazon and key(name) == "categories" else attribute_name(name)
         roles.setdefault(f"attribute {label}", []).append(name)
-    if is_amazon:
-        roles["amazon"] = roles["id"] + among("main_cat main_category", others)
-    for relation, usual in LINKS.items() if links else ():
-        roles[relation] = among(usual, others) + [f"{name}.{relation}" for name in among("related", others)]
     return roles
 
 
@@ -168,16 +160,16 @@ def _sentences(chunk: Chunk, name: str, is_title: bool) -> pa.Array:
     """A column as clean text. A title in square brackets is no list."""
     if is_title:
         return markup.clean(cells.texts(chunk, name))
-    return _joined(_cleaned(_flatten(cells.lists(chunk, name))), chunk.size)
+    return _joined(_cleaned(_flatten(cells.lists(cells.array(chunk, name)))), chunk.size)
 
 
 def _values(chunk: Chunk, name: str) -> Flat:
     """An attribute's distinct clean values for each row."""
-    lists = cells.lists(chunk, name)
-    rows, values = _flatten(lists)
-    is_single = not pa.types.is_nested(cells.array(chunk, name).type)
+    column = cells.array(chunk, name)
+    rows, values = _flatten(cells.lists(column))
+    is_single = not pa.types.is_nested(column.type)
     if recbole_type(name) == "token_seq":
-        # Spaces part RecBole's sequences, but its Amazon and Yelp files list whole names: `'Skin Care', 'Face'`.
+        # Spaces part RecBole's sequences, but its Amazon files list whole names: `'Skin Care', 'Face'`.
         has_names = pc.match_substring_regex(values, r"\||, ").true_count > 0.2 * len(values)
         has_names = chunk.decisions.setdefault(f"names in {name}", has_names)
         separator = r"""^['"]|['"]$|['"]?(\||, )['"]?""" if has_names else r"\s+"
@@ -210,7 +202,7 @@ def _below_main(chunk: Chunk, categories: Flat) -> Flat:
 
 
 def _links(chunk: Chunk, name: str) -> Flat:
-    rows, values = _flatten(cells.lists(chunk, name))
+    rows, values = _flatten(cells.lists(cells.array(chunk, name)))
     if cells.holds(values, b"|"):
         parents, values = _flatten(pc.split_pattern(values, "|"))
         rows = rows[parents]

@@ -2,20 +2,21 @@
 
 MIB = 2**20
 
-BLOCK_BYTES = 8 * MIB
-BLOCK_ROWS = 500_000
+#: Text is parsed in blocks that fit the processor's cache, and yielded in larger batches.
+BLOCK_BYTES = 2 * MIB
+BATCH_BYTES = 24 * MIB
+BATCH_ROWS = 250_000
 #: A file's format, separator and header are judged from its start.
 HEAD_BYTES = MIB // 4
 ROWS_ABOVE_HEADER = 50
 
 LINE_BYTES = 16 * MIB
-#: Python's parser needs some hundred times a line's size in memory.
-PYTHON_LITERAL_BYTES = MIB
 COLUMNS = 20_000
 NESTING = 32
 TEXT_CHARACTERS = 16_000
 #: A JSON document or a workbook cannot be streamed, so it is held whole.
 DOCUMENT_BYTES = 1024 * MIB
+WORKSHEET_CELLS = 30_000_000
 #: Past its first `FREELY_UNPACKED_BYTES`, a file may unpack to `COMPRESSION_RATIO` times its size.
 FREELY_UNPACKED_BYTES = 128 * MIB
 COMPRESSION_RATIO = 200

@@ -1,52 +1,60 @@
-"""One value from JSON, or from the Python spelling that Amazon's 2014 files and pandas' CSVs use."""
+"""One value from JSON, or from the Python spelling that Amazon's 2014 files and pandas' CSVs use.
 
-import ast
+Python's spelling is rewritten as JSON. It never reaches Python's own parser, which is ten times slower.
+"""
+
+import codecs
 import json
 import re
-import warnings
 from typing import Any
 
 import msgspec
 
-from edgelift.data.readers import limits
-
 _decode = msgspec.json.Decoder().decode
-_WORDS = {"true": True, "false": False, "null": None, "nan": None, "NaN": None}
-
-
-class _Words(ast.NodeTransformer):
-    """JSON's and pandas' words for values, which are names to Python."""
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return ast.Constant(_WORDS[node.id]) if node.id in _WORDS else node
+_SPELLINGS = {"True": "true", "False": "false", "None": "null", "nan": "NaN", "inf": "Infinity"}
+_SPELLINGS |= {word: word for word in (*_SPELLINGS.values(), "e", "E")} | {
+    "(": "[",
+    ")": "]",
+    ",": "",
+    "u": "",
+}
+#: An escape that Python knows, or else a backslash that stands for itself.
+_BACKSLASH = re.compile(r"""(\\[\\'"abfnrtv0-3xuU])|\\""")
+_PIECE = re.compile(
+    r"""
+    ( (?: '[^'"\\]*+' | [^'"A-Za-z(),]++ | ,(?![ \n]*+[]})]) )*+ )  # a run that needs only other quotes,
+    (?: ( '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" )             # and then any other string,
+      | ( [A-Za-z]++ | . | $ ) )                                    # or a word, a bracket or a last comma
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def parse(text: str) -> Any:
     """The value that `text` spells, or a ValueError that says why there is none. Nothing is ever run."""
     try:
-        # With no other quotes or escapes, a Python literal becomes JSON, which parses twenty times faster.
-        is_simple = '"' not in text and "\\" not in text
         try:
-            return _decode(text.replace("'", '"') if is_simple else text)
+            # With no other quotes and no escapes, changing the quotes is nearly always enough.
+            return _decode(text if '"' in text or "\\" in text else text.replace("'", '"'))
         except msgspec.DecodeError:
-            return _parse_leniently(text)
-    except (RecursionError, MemoryError):
+            return json.loads(_PIECE.sub(_as_json, text), strict=False)  # it takes NaN and half an emoji too
+    except RecursionError:
         raise ValueError("nested too deeply") from None
+    except (json.JSONDecodeError, UnicodeError):
+        raise ValueError("not valid JSON") from None
 
 
-def _parse_leniently(text: str) -> Any:
-    try:
-        return json.loads(text, strict=False)  # NaN, raw tabs and half an emoji
-    except ValueError as error:
-        fault = f"not valid JSON ({getattr(error, 'msg', 'a number is too long')})"
-    if len(text) > limits.PYTHON_LITERAL_BYTES:
-        raise ValueError(f"{fault}, and over the limit of 1 MiB for a Python literal")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about unknown escapes such as \d
-            tree = ast.parse(text.strip(), mode="eval")
-        has_words = re.search(r"[:,\[] *(true|false|null|nan|NaN)\b", text)
-        return ast.literal_eval(_Words().visit(tree) if has_words else tree)
-    except (SyntaxError, TypeError, OverflowError):
-        raise ValueError(fault) from None
-    except ValueError:
-        raise ValueError("holds a name, a call or another expression where only values may stand") from None
+def _as_json(piece: re.Match[str]) -> str:
+    run, string, word = piece.groups("")
+    run = run.replace("'", '"')
+    if string.startswith('"') and not re.search(r"\\[xU']", string):
+        return run + string
+    if string:
+        known = _BACKSLASH.sub(lambda escape: escape[1] or "\\\\", string[1:-1])
+        escaped = known.encode("latin-1", "backslashreplace")
+        return run + json.dumps(codecs.decode(escaped, "unicode_escape"))
+    if word in ("'", '"'):
+        raise ValueError("has a quote that is not closed")
+    if word and word not in _SPELLINGS:
+        raise ValueError("holds a name or a call where only values may stand")
+    return run + _SPELLINGS.get(word, "")

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from edgelift.data.readers import limits, literals, streams
-from edgelift.data.readers.columns import Request, Roles, shorten
+from edgelift.data.readers.columns import Request, Roles, listing, shorten
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet, needed, numbered
 from edgelift.errors import EdgeliftError
 
@@ -52,7 +52,7 @@ def _chunks(path: str, blocks: Blocks, word: str, choose: Choose) -> Iterator[Ch
 
 
 class _Parser:
-    """Turns blocks of records into chunks. Records need not have the same keys, and new ones may come late."""
+    """Turns blocks of records into chunks. Their keys may differ, and new ones may come late."""
 
     def __init__(self, path: str, word: str, choose: Choose) -> None:
         self._path, self._word, self._choose = path, word, choose
@@ -100,7 +100,15 @@ class _Parser:
             raise EdgeliftError(f"{self._path} has records with over {limits.COLUMNS} different keys.")
         if names == self._names and (self._roles or not records):
             return
-        self._names, self._roles = names, self._choose(names)
+        roles = self._choose(names)
+        for role, before in self._roles.items():
+            if not set(before) <= set(roles.get(role, before)):
+                raise EdgeliftError(
+                    f"{self._path} gives the {role} as {listing(before)} at first and as "
+                    f"{listing(roles[role])} later. Give each kind of record a file of its own, or name "
+                    "the column to read."
+                )
+        self._names, self._roles = names, roles
         self._wanted = needed(self._roles, names)
         ordered = [*self._wanted, *(name for name in names if name not in self._wanted)]
         fields = [(f"f{n}", Any if n < len(self._wanted) else msgspec.Raw, None) for n in range(len(ordered))]
@@ -136,6 +144,7 @@ def _document(path: str, request: Request) -> Blocks:
         content = stream.read_all().removeprefix(streams.BYTE_ORDER_MARK)
     if not content.isascii():
         streams.decode(path, content)
+    records: Sequence[bytes | msgspec.Raw]
     try:
         records = msgspec.json.decode(content, type=list[msgspec.Raw])
     except (msgspec.DecodeError, RecursionError):

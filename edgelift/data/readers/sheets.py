@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from edgelift.data.readers.columns import Roles, bare, shorten
 
 #: One column of a chunk. JSON gives Python values, whose types may differ from row to row.
-Cells = pa.Array | list[Any]
+Cells: TypeAlias = pa.Array | list[Any]
 #: Picks the columns to read from the names that a sheet has.
 Choose = Callable[[list[str]], Roles]
 
@@ -53,7 +53,7 @@ class Sheet:
     """A source that has been recognised but not yet read. `chunks` may be called more than once."""
 
     name: str
-    #: Without a header, columns are called "1", "2" and so on.
+    #: Without a header, columns are called "1", "2" and so on. JSON's keys show only as it is read.
     names: list[str]
     chunks: Callable[[Choose], Iterator[Chunk]]
     has_header: bool = True
@@ -62,7 +62,7 @@ class Sheet:
     separator: str = ""
     #: Whether each line is a user followed by any number of items. These are read as columns "1" and "2".
     is_adjacency: bool = False
-    lines_above_header: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
 
     @property
     def filled_names(self) -> list[str]:

@@ -16,6 +16,7 @@ from edgelift.errors import EdgeliftError
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 Value = TypeVar("Value")
 
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException)
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
@@ -40,7 +41,7 @@ class Stream:
     def read(self, size: int) -> bytes:
         try:
             content: bytes = self._content.read(size)
-        except (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException) as error:
+        except _DAMAGE as error:
             raise EdgeliftError(
                 f"{self.path} is cut short or damaged ({error}). Download or export it again."
             ) from None
@@ -79,11 +80,11 @@ def check_ratio(path: str, unpacked: int, packed: int) -> None:
         )
 
 
-def line_blocks(path: str, encoding: str = "utf-8") -> Iterator[tuple[int, bytes]]:
+def line_blocks(path: str, encoding: str = "utf-8", scale: int = 1) -> Iterator[tuple[int, bytes]]:
     """Blocks of UTF-8 lines that all end in a line feed, each with the number of its first line."""
     with open_stream(path) as stream:
         line = 1
-        for block in read_ahead(_whole_lines(stream)):
+        for block in read_ahead(_whole_lines(stream, scale * limits.BLOCK_BYTES)):
             if line == 1:
                 block = block.removeprefix(BYTE_ORDER_MARK)
             if not block.endswith(b"\n"):
@@ -111,10 +112,10 @@ def with_line_feeds(content: bytes) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _whole_lines(stream: Stream) -> Iterator[bytes]:
+def _whole_lines(stream: Stream, size: int) -> Iterator[bytes]:
     """Blocks that end at a line's end. One that does not is the start of a line that is too long."""
     rest = b""
-    while content := stream.read(limits.BLOCK_BYTES):
+    while content := stream.read(size):
         # A final carriage return waits, since its line feed may come with the next read.
         end = content.rfind(b"\n") + 1 or content.rfind(b"\r", 0, -1) + 1
         if len(rest) + (max(content.find(b"\n"), 0) if end else len(content)) > limits.LINE_BYTES:

@@ -87,9 +87,10 @@ def parquet_sheet(path: str) -> Sheet:
             about = parquet.metadata
             size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
             start = 1
-            for batch in parquet.iter_batches(
+            batches = parquet.iter_batches(
                 _rows_per_chunk(size, about.num_rows), columns=needed(roles, names)
-            ):
+            )
+            for batch in streams.read_ahead(batches):
                 batch.validate(full=True)
                 columns = dict(zip(batch.column_names, batch.columns, strict=True))
                 yield Chunk(len(batch), columns, roles, numbered("row", range(start, start + len(batch))))
@@ -99,7 +100,7 @@ def parquet_sheet(path: str) -> Sheet:
 
 
 def _rows_per_chunk(size: int, rows: int) -> int:
-    return max(1, min(limits.BLOCK_ROWS, 4 * limits.BLOCK_BYTES * rows // max(size, 1)))
+    return max(1, min(limits.BATCH_ROWS, 16 * limits.BLOCK_BYTES * rows // max(size, 1)))
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def split_spelling(given: str) -> tuple[str, str]:
 
 
 class TimeReader:
-    """Reads the time column of one source. `reread` gives its chunks again, to look ahead for a telling date."""
+    """Reads one source's times. `reread` gives its chunks again, to look ahead for a telling date."""
 
     def __init__(self, source: str, spelling: str, reread: Callable[[], Iterator[Chunk]]) -> None:
         self._source, self._reread = source, reread
@@ -56,7 +56,7 @@ class TimeReader:
         self._floor = 0.0
 
     def read(self, chunk: Chunk) -> pa.Array:
-        """Times in UTC, which is assumed where no zone is given. Rows with an unreadable one are malformed."""
+        """Times in UTC, which is assumed where no zone is given. An unreadable one makes a row malformed."""
         name, values = _column(chunk)
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
             return _within_calendar(chunk, name, pc.cast(values, options=_TO_TIME))
@@ -212,7 +212,7 @@ def _without_missing(texts: pa.Array) -> pa.Array:
 
 
 def _guess_unit(numbers: pa.Array) -> str:
-    """The unit in which the numbers are plausible dates. Small counters are seconds, which keeps their order."""
+    """The unit that makes plausible dates of the numbers. Counters are seconds, which keeps their order."""
     positive = numbers.filter(pc.greater(numbers, 0.0))
     if not len(positive):
         return ""

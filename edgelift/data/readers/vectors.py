@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from edgelift.data import schema
 from edgelift.data.readers import cells
 from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key
+from edgelift.data.readers.rows import Rows, convert
 from edgelift.data.readers.sheets import MALFORMED, Chunk
-from edgelift.data.readers.sources import Rows, Source, convert, open_sheet
+from edgelift.data.readers.sources import Source, open_sheet
 from edgelift.errors import EdgeliftError
 
 USUAL = {
     "item": ITEM + " > id > key __index_level_0__",
-    "vector": "vector embedding > vectors embeddings item_emb item_embedding item_vector emb vec > values features",
+    "vector": "vector embedding > vectors embeddings item_emb item_embedding emb vec > values features",
 }
 VECTOR = schema.VECTORS.field("vector").type
 
@@ -25,11 +26,11 @@ def read_vectors(source: Source) -> Iterator[Rows]:
     """Read one file or table as batches of `schema.VECTORS`. Zero vectors and NaN pass through."""
     request = Request("vectors", USUAL, ("item",))
     sheet = open_sheet(source, request)
-    name = sheet.name if sheet else ""
+    name = sheet.name
 
     def build(chunk: Chunk) -> list[pa.Array]:
         items, columns = cells.ids(chunk, "item"), chunk.roles["vector"]
-        if pc.match_substring_regex(items, r"^-?\d\.\d*[1-9](e-\d+)?$").true_count > 0.4 * len(items):
+        if pc.match_substring_regex(items, r"^-?\d\.\d*[1-9](e-\d+)?$").true_count > len(items) / 3:
             raise EdgeliftError(
                 f"{name} has no item column: it starts with fractions. Put the items' ids first."
             )
@@ -77,7 +78,7 @@ def _from_lists(chunk: Chunk, name: str) -> pa.Array:
         trimmed = cells.without_empty(pc.utf8_trim(cells.strings(values), "[](){} \n\t"))
         values = pc.ascii_split_whitespace(pc.replace_substring(trimmed, ",", " "))
     elif not cells.is_list(values):
-        values = cells.lists(chunk, name)
+        values = cells.lists(values)
     try:
         vectors = values.cast(VECTOR, safe=False)
     except pa.ArrowException:

@@ -48,9 +48,8 @@ def workbook_sheet(path: str, request: Request) -> Sheet | None:
             reject_furniture(chunk, header.has_units_below, rows[-1] if rows else [])
             yield chunk
 
-    above = best.header.start - best.header.is_present
     return Sheet(
-        path, names, chunks, best.header.is_present, best.rows[:SAMPLE_LINES], lines_above_header=above
+        path, names, chunks, best.header.is_present, best.rows[:SAMPLE_LINES], counts=best.header.counts
     )
 
 
@@ -66,6 +65,8 @@ def _worksheets(path: str, request: Request) -> Iterator[_Worksheet]:
         visible = calamine.SheetVisibleEnum.Visible
         for name in (sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible):
             worksheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            if worksheet.height * worksheet.width > limits.WORKSHEET_CELLS:
+                raise ValueError(f"sheet `{name}` spans over the limit of {limits.WORKSHEET_CELLS:,} cells")
             texts = ([(cells.to_text(value) or "").strip() for value in row] for row in worksheet.to_python())
             first = worksheet.start[0] + 1 if worksheet.start else 1
             filled = {number: row for number, row in enumerate(texts, first) if any(row)}

@@ -1,0 +1,59 @@
+import pyarrow as pa
+import pytest
+
+from edgelift import EdgeliftError
+from edgelift.data.readers import read_edge_list
+
+EDGES = {"src": ["1", "2"], "dst": ["2", "3"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "bipartite"),
+    [
+        ("src,dst\n1,2\n2,3\n", {}, False),
+        ("Target;Source;Weight\n2;1;9\n3;2;9\n", {}, False),
+        ("# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n", {}, False),
+        ("item_id,user_id\n2,1\n3,2\n", {}, True),
+        ("a,b\n1,2\n2,3\n", {"columns": {"user": "a", "item": "b"}}, True),
+        ("1 2\n2 3\n", {"columns": {"src": "1", "dst": "2"}}, False),
+        ("% konect\n1 2\n2 3\n", {"bipartite": False}, False),
+        ("1,2\n2,3\n", {"bipartite": True}, True),
+        ("1 2\n2 3\n5\n", {}, True),
+        ("1::2::5::9\n2::3::5::9\n", {}, True),
+    ],
+)
+def test_one_set_of_nodes_or_two(write, text, options, bipartite):
+    table, found = read_edge_list(write(text), **options)
+    assert (table.to_pydict(), found) == (EDGES, bipartite)
+
+
+@pytest.mark.parametrize("first", ["a b", "s t", "u v", "1 2"])
+def test_a_first_edge_is_no_header(write, first):
+    table, _ = read_edge_list(write(f"{first}\nb {first[2]}\n{first[0]} c\n"), {"src": "1", "dst": "2"})
+    assert len(table) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2\n2,3\n", "--columns src=1,dst=2"),
+        ("a,b\n1,2\n", "src=NAME"),
+        ("src,dst\n", "no edges"),
+        ("", "no edges"),
+    ],
+)
+def test_errors(write, text, message):
+    with pytest.raises(EdgeliftError, match=message):
+        read_edge_list(write(text))
+
+
+def test_a_runs_edges_keep_their_types_and_relations():
+    edges = pa.table(
+        {"src_type": ["user"], "src": ["1"], "dst_type": ["item"], "dst": ["1"], "relation": ["r"]}
+    )
+    assert read_edge_list(edges)[0].to_pylist() == [{"src": "user:1", "dst": "item:1", "relation": "r"}]
+
+
+def test_dropped_rows_are_logged(write, caplog):
+    assert len(read_edge_list(write("src,dst\n1,2\n3\n"))[0]) == 1
+    assert "line 3: 1 cell where 2 are expected" in caplog.text

@@ -1,0 +1,77 @@
+import datetime
+import zipfile
+
+import openpyxl
+import pytest
+
+from edgelift import EdgeliftError
+from edgelift.data.readers import read_interactions, read_items
+from tests.data.readers.reading import gather, interactions, tuples, utc
+
+HEADER = ["Customer ID", "SKU", "Date"]
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(**sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "shop.xlsx")
+        return str(tmp_path / "shop.xlsx")
+
+    return workbook
+
+
+def test_a_report_with_a_title(workbook):
+    rows = [
+        [],
+        ["Orders"],
+        [],
+        HEADER,
+        [7, "007", datetime.date(2024, 2, 1)],
+        [],
+        [None, 8],
+        [7, 1e12, 45323.5],
+    ]
+    path = workbook(Orders=rows)
+    found = gather(read_interactions(path))
+    assert tuples(found, "user item time") == [
+        ("7", "007", utc(2024, 2, 1)),
+        ("7", str(10**12), utc(2024, 2, 1, 12)),
+    ]
+    assert found.problems == [f"{path} sheet `Orders` row 7: no user"]
+
+
+def test_each_reader_finds_its_own_sheets(workbook):
+    path = workbook(
+        Notes=[["Read me"]],
+        Products=[["SKU", "Name"], ["a", "Mug"]],
+        Jan=[HEADER, [1, "a"]],
+        Feb=[HEADER, [2, "a"]],
+    )
+    assert interactions(path) == [("1", "a"), ("2", "a")]
+    assert tuples(gather(read_items(path)), "id title") == [("a", "Mug")]
+
+
+def test_two_different_sheets_that_would_both_do(workbook):
+    with pytest.raises(EdgeliftError, match="`Orders` and `Views`"):
+        interactions(workbook(Orders=[HEADER, [1, "a"]], Views=[["user", "item", "date"], [1, "a"]]))
+
+
+def test_a_stray_cell_in_the_far_corner(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(HEADER)
+    book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(EdgeliftError, match="limit"):
+        interactions(str(tmp_path / "far.xlsx"))
+
+
+def test_a_zip_archive_is_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("ratings.csv", "user,item\n")
+    with pytest.raises(EdgeliftError, match="Unpack it"):
+        interactions(str(tmp_path / "data.zip"))
