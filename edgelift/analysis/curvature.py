@@ -15,8 +15,8 @@ from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
 from edgelift.compute import blocks
 
-#: The sizes of the samples of the whole graph and of each relation. Both shrink until the work is quick.
-MOST_EDGES, FEWEST_EDGES = 50_000, 400
+#: The samples of the whole graph and of each relation start at these sizes, and shrink until they are quick.
+STEPS_PER_DRAW, FEWEST_EDGES = 160_000, 400
 RELATION_SHARE, FEWEST_RELATION_EDGES = 1 / 8, 40
 BINS = 40
 MEASURES = ("curvature", "lin_lu_yau", "forman", "augmented_forman")
@@ -117,9 +117,11 @@ def _choose_edges(network: Network, sampling: Settings | None) -> tuple[list[np.
     graph, groups, sizes = network.adjacency, [], []
     random = np.random.default_rng(sampling.seed if sampling else 0)
 
+    most = max(int(sampling.budget / STEPS_PER_DRAW), FEWEST_EDGES) if sampling else 0
+
     def draw(pairs: np.ndarray) -> np.ndarray:
         sizes.append(len(pairs))
-        return random.choice(pairs, min(MOST_EDGES, len(pairs)), replace=False) if sampling else pairs
+        return random.choice(pairs, min(most, len(pairs)), replace=False) if sampling else pairs
 
     groups.append(draw(graph.edges))
     for rows in network.relations.values():
@@ -128,7 +130,7 @@ def _choose_edges(network: Network, sampling: Settings | None) -> tuple[list[np.
     if not sampling:
         return [groups[0], *map(np.sort, groups[1:])], sizes
 
-    count, share = MOST_EDGES, min(RELATION_SHARE, 2 / len(groups))
+    count, share = most, min(RELATION_SHARE, 2 / len(groups))
     while True:
         each = max(int(count * share), FEWEST_RELATION_EDGES)
         groups = [groups[0][:count], *(group[:each] for group in groups[1:])]

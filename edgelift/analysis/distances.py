@@ -40,9 +40,15 @@ class Component(NamedTuple):
         """The true radius or a little more."""
         return int(self.depths.max())
 
+    @property
+    def is_long(self) -> bool:
+        """Bits share work only where they arrive together, so here one search for each source is quicker."""
+        return self.radius > 48
+
     def steps(self, batch: int = BATCH) -> int:
         """About how much work one call of `distances` takes."""
-        return 2 * (len(self.graph.neighbours) + 4 * len(self.nodes)) * min(self.radius + 1, 2 * batch)
+        passes = batch if self.is_long else 2 * (self.radius + 1)
+        return passes * (len(self.graph.neighbours) + 4 * self.graph.node_count)
 
     def distances(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The distances (targets × sources) from at most BATCH distinct nodes to any distinct others."""
@@ -71,6 +77,15 @@ class Component(NamedTuple):
         return low, max(low, 2 * int(depths[done]))
 
     def _search(self, sources: np.ndarray, targets: np.ndarray, table: np.ndarray) -> int:
+        """Fill `table`, unless it is empty, and return the longest distance from a source to a target."""
+        if self.is_long:
+            longest = 0
+            for column, source in enumerate(sources):
+                distances = self.graph.distances_from(source)[targets]
+                longest = max(longest, int(distances.max()))
+                if len(table):
+                    table[:, column] = distances
+            return longest
         seen, fresh = np.empty((2, self.graph.node_count, BATCH // 64), np.int64)
         seen[:] = np.packbits(np.arange(BATCH) >= len(sources), bitorder="little").view("<i8")
         rows, marks, changed, near = np.full((4, self.graph.node_count), -1, np.int32)

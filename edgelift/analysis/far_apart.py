@@ -57,7 +57,8 @@ def widest_gap(
     for size, edges in biconnected_parts(component.graph, int(component.nodes[-1])):
         if min(size // 2, high) <= low:
             break
-        if not allowance.spend(PART_STEPS + 100 * len(edges)):
+        too_large = allowance.steps < np.inf and size**2 > allowance.table_bytes
+        if too_large or not allowance.spend(PART_STEPS + 100 * len(edges)):
             unsettled = max(unsettled, size // 2)
             break
         ends = np.unique(np.concatenate(split_pairs(edges)), return_inverse=True)[1]
@@ -84,7 +85,7 @@ class _Search:
         size, ceiling = len(self.nodes), 2 * self.part.radius
         whole = size == len(self.part.nodes)
         steps = size * (self.part.steps() / BATCH + len(self.part.graph.edges) / 16 + 3 * size)
-        if ceiling <= low or not (whole or self.allowance.steps == np.inf) or not self.allowance.spend(steps):
+        if ceiling <= low or not self.allowance.spend(steps):
             return low, ceiling
         table = np.empty((size, size), self.kind)
 
@@ -139,7 +140,7 @@ class _Search:
         # The rank and the distance of each node's first pair, which is its longest.
         firsts = np.where(np.diff(starts) > 0, ranks[starts[:-1].clip(max=len(ranks) - 1)], len(pairs))
         spans = pairs[firsts.clip(max=len(pairs) - 1), 2].astype(table.dtype)
-        central = table[table.max(axis=1).argmin()]
+        central = table[table.sum(axis=1, dtype=np.uint32).argmin()]
         lists = starts, mates, ranks, firsts.astype(np.int32), spans, central
 
         def attempt(block: range) -> tuple[int, int, int]:

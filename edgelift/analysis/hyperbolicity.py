@@ -15,10 +15,10 @@ from edgelift.analysis.far_apart import Allowance, widest_gap
 from edgelift.analysis.intervals import mean_interval
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
-from edgelift.compute import kernel, map_threads
+from edgelift.compute import blocks, kernel, map_threads
 
 QUADRUPLES = 1_000_000
-FEWEST_BATCHES, USUAL_BATCHES, MOST_BATCHES = 8, 64, 1024
+FEWEST_BATCHES, USUAL_BATCHES, MOST_BATCHES = 8, 32, 1024
 QUADRUPLES_PER_BATCH = 125_000
 SMALL_BATCH = 32
 
@@ -121,29 +121,36 @@ def sample_gaps(component: Component, samples: int, settings: Settings) -> Sampl
     """
     if len(component.nodes) < 4:
         return Sample(np.zeros((0, 1), np.int64), 0)
-    # The bits share work only where they arrive together, which on a long graph they seldom do.
-    long = component.radius > 2 * SMALL_BATCH and FEWEST_BATCHES * component.steps() > settings.budget
-    size = min(SMALL_BATCH if long else BATCH, len(component.nodes))
-    affordable = settings.budget / component.steps(size)
-    cheap, needed = min(affordable / 32, USUAL_BATCHES), samples / QUADRUPLES_PER_BATCH
-    batches = int(
-        max(FEWEST_BATCHES, cheap, min(needed, affordable * samples / QUADRUPLES / 4, MOST_BATCHES))
-    )
-    batches = min(batches, samples)
+    random = np.random.default_rng(settings.seed)
+    batches = _draw_batches(component, samples, settings.budget, random)
+    seeds = random.bit_generator.spawn(len(batches))
 
     def count(batch: int) -> tuple[np.ndarray, int]:
-        random = np.random.default_rng([settings.seed, batch])
-        nodes = random.choice(component.nodes, size, replace=False)
+        nodes = batches[batch]
         table = component.distances(nodes, nodes)
         counts = np.zeros(2 * component.radius + 1, np.int64)
-        left = samples // batches + (batch < samples % batches)
+        left = samples // len(batches) + (batch < samples % len(batches))
         while left:
-            draws = random.bit_generator.random_raw(min(2 * left + 64, 1 << 15))
+            draws = seeds[batch].random_raw(min(2 * left + 64, 1 << 15))
             left = _count_gaps(table, draws.view(np.uint16), left, counts)
         return counts, int(table.max())
 
-    counts, longest = zip(*map_threads(count, range(batches), settings.workers), strict=True)
+    counts, longest = zip(*map_threads(count, range(len(batches)), settings.workers), strict=True)
     return Sample(np.array(counts), max(longest))
+
+
+def _draw_batches(
+    component: Component, samples: int, budget: float, random: np.random.Generator
+) -> np.ndarray:
+    """Batches × nodes. They overlap as little as they can, so the interval errs on the wide side."""
+    costly = component.is_long and FEWEST_BATCHES * component.steps() > budget
+    size = min(SMALL_BATCH if costly else BATCH, len(component.nodes))
+    affordable, disjoint = budget / component.steps(size), len(component.nodes) // size
+    cheap = min(affordable / 32, disjoint, USUAL_BATCHES)
+    asked = min(samples / QUADRUPLES_PER_BATCH, affordable * samples / QUADRUPLES / 4, MOST_BATCHES)
+    count = min(int(max(FEWEST_BATCHES, cheap, asked)), samples)
+    rounds = blocks(count, disjoint)
+    return np.vstack([random.choice(component.nodes, (len(each), size), replace=False) for each in rounds])
 
 
 @kernel

@@ -75,7 +75,7 @@ def _solve_edges(
     pieces: np.ndarray,
 ) -> int:
     """Returns the number of edges solved before `lanes` or `pieces` ran out."""
-    used = 0
+    used = np.int64(0)  # with a plain 0, numba would compile the functions that take it twice
     for edge in range(len(hubs)):
         x, y = others[edge], hubs[edge]
         dx, dy = offsets[x + 1] - offsets[x], offsets[y + 1] - offsets[y]
@@ -92,18 +92,20 @@ def _solve_edges(
                 costs[edge, column] = costs[edge, column - 1]
                 continue
             # y is next to every sink, so it can fill whatever room the others leave: it needs no lane.
-            lane_count = shared = 0
+            lane_count = shared = np.int64(0)
             for source in range(1, dx + 1):
                 node = reach[around[source - 1]]
                 shared += node.place >= 0
                 sources[source].excess = 0 if around[source - 1] == y else dy - dx * (node.place >= 0)
                 if sources[source].excess:
-                    _fill_lane(lanes[lane_count], source, node.start, node.stop, False)
+                    _fill_lane(lanes[lane_count], source, node.start, node.stop)
                     lane_count += 1
             triangles[edge] = shared
             costs[edge, column] = dx * (dy - shared) - stay
             if not lane_count:
                 continue
+            for word in words:
+                word.open = -1
 
             count = _free_room(entries, reach[x], dx, dy, stay, pieces)
             count = saturate(entries, lanes[:lane_count], sources, words, pieces, count)
@@ -111,7 +113,18 @@ def _solve_edges(
             costs[edge, column] += left
             if left and not bipartite and count != OUT_OF_SPACE:
                 lane_count, used = _add_far_lanes(
-                    offsets, neighbours, around, y, reach, entries, used, lanes, lane_count, sources, words
+                    offsets,
+                    neighbours,
+                    around,
+                    y,
+                    reach,
+                    touched,
+                    entries,
+                    used,
+                    lanes,
+                    lane_count,
+                    sources,
+                    words,
                 )
                 if lane_count == OUT_OF_SPACE:
                     return edge
@@ -181,6 +194,7 @@ def _add_far_lanes(
     around: np.ndarray,
     y: int,
     reach: np.ndarray,
+    relays: np.ndarray,
     entries: np.ndarray,
     used: int,
     lanes: np.ndarray,
@@ -196,36 +210,38 @@ def _add_far_lanes(
         if lane.narrow:
             continue
         source = around[lane.source - 1]
-        node, relays = reach[source], neighbours[offsets[source] : offsets[source + 1]]
+        node, relay_count = reach[source], 0
         if node.place >= 0:  # through y, every sink is within 2
             node.far_start, node.far_stop = reach[y].start, reach[y].stop
-        elif not node.far_stop and used + len(words) <= len(entries):
-            for relay in relays:
-                if reach[relay].mark == node.mark:
-                    for place in range(reach[relay].start, reach[relay].stop):
-                        words[entries[place].word].offered |= entries[place].bits
+        if not node.far_stop:
+            for place in range(offsets[source], offsets[source + 1]):
+                relays[relay_count] = neighbours[place]
+                relay_count += reach[neighbours[place]].mark == node.mark
+        if not node.far_stop and used + len(words) <= len(entries):
+            for relay in range(relay_count):
+                for place in range(reach[relays[relay]].start, reach[relays[relay]].stop):
+                    words[entries[place].word].offered |= entries[place].bits
             node.far_start = used
             for number in range(len(words)):
                 entries[used].word, entries[used].bits = number, words[number].offered
                 used += words[number].offered != 0
                 words[number].offered = 0
             node.far_stop = used
-        if count + (1 if node.far_stop else len(relays)) > len(lanes):
+        if count + max(relay_count, 1) > len(lanes):
             return OUT_OF_SPACE, used
         if node.far_stop:
-            _fill_lane(lanes[count], lane.source, node.far_start, node.far_stop, True)
+            _fill_lane(lanes[count], lane.source, node.far_start, node.far_stop)
             count += 1
             continue
-        for relay in relays:  # no space to merge them: slower, but memory stays linear
-            if reach[relay].mark == node.mark:
-                _fill_lane(lanes[count], lane.source, reach[relay].start, reach[relay].stop, True)
-                count += 1
+        for relay in range(relay_count):  # no space to merge them: slower, but memory stays linear
+            _fill_lane(lanes[count], lane.source, reach[relays[relay]].start, reach[relays[relay]].stop)
+            count += 1
     return count, used
 
 
 @kernel
-def _fill_lane(lane: np.record, source: int, start: int, stop: int, narrow: bool) -> None:
-    lane.source, lane.start, lane.stop, lane.narrow = source, start, stop, narrow
+def _fill_lane(lane: np.record, source: int, start: int, stop: int) -> None:
+    lane.source, lane.start, lane.stop, lane.narrow = source, start, stop, True
 
 
 @kernel

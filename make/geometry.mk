@@ -1,0 +1,10 @@
+# Sage's graph library, the peer for δ. It brings its own Cython and GMP, so it gets an environment of its own.
+.envs/sage/.ready:
+	$(PYTHON) -m venv .envs/sage
+	.envs/sage/bin/pip install --quiet --no-compile passagemath-graphs==10.8.13
+	touch $@
+
+.PHONY: bench-geometry
+bench-geometry: $(READY) .envs/sage/.ready
+	$(VENV)/bin/python -m benchmarks.curvature
+	$(VENV)/bin/python -m benchmarks.hyperbolicity
