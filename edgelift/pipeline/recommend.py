@@ -16,6 +16,7 @@ from edgelift.data.exports.text import inert
 from edgelift.data.graph import WORK, Graph, load
 from edgelift.data.histories import Histories
 from edgelift.errors import EdgeliftError
+from edgelift.progress import Progress
 from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.fit import fit
 from edgelift.transforms.labels.habits import Habits
@@ -38,10 +39,10 @@ def recommend(
     model: str | None = None,
     n: int = 10,
 ) -> pa.Table:
-    """Each user's `n` best items among those outside their training and validation rows, which it is fitted on.
+    """Each user's `n` best items outside their training and validation rows, on which it is fitted.
 
-    Returns `user`, `item`, `rank` (from 1) and `score`, and writes them to `out`: a `.parquet`, `.csv` or `.tsv`
-    file. `model` is one of `evaluate`'s; without one, the pseudo-labeller's scorer is used.
+    Returns `user`, `item`, `rank` (from 1) and `score`, and writes them to `out`: a `.parquet`, `.csv` or
+    `.tsv` file. `model` is one of `evaluate`'s; without one, the pseudo-labeller's scorer is used.
     """
     if not isinstance(n, int | np.integer) or not 1 <= n <= MOST_ITEMS:
         raise EdgeliftError(f"-n cannot take {n!r}: it should be a whole number from 1 to {MOST_ITEMS}.")
@@ -55,7 +56,8 @@ def recommend(
     else:
         from edgelift.trainers.recommend import top_items
 
-        found = top_items(graph, model, n, seed)
+        with Progress() as progress:
+            found = top_items(graph, model, n, seed, progress)
     users, items, scores = found.pairs()
     ids = graph.nodes("user")["id"].take(users), graph.nodes("item")["id"].take(items)
     table = pa.table([*ids, group_ranks(users) + 1, scores], schema=COLUMNS)

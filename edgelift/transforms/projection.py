@@ -22,7 +22,7 @@ SAMPLE_CELLS = 40_000_000
 WINDOW, DECAY = 5, 0.8
 #: Agreement counts once it is this many standard errors above what unrelated texts would show.
 LEAST_EVIDENCE = 3.0
-#: Damping of the whitening; the weight of plain variance beside agreement; an unpaired item's share of weight.
+#: Damping of the whitening; the weight of plain variance beside agreement; an unpaired item's weight.
 RIDGE, PRIOR, BASE = 0.01, 1.0, 0.1
 
 
@@ -63,7 +63,7 @@ def fit_projection(vectors: np.ndarray, histories: Histories, seed: int) -> Proj
     pairs = _pairs(_sample_users(inner_slice(histories, seed).rest, budget, random), usable)
     sample = np.union1d(pairs.indices, random.permutation(np.flatnonzero(usable))[: budget // 4])
     pairs = pairs[sample][:, sample]
-    # Items count by their pairs, and every item a little, or a catalogue that is mostly cold would be ignored.
+    # Items count by their pairs, and each one a little, or a catalogue's cold part would be ignored.
     weights = pairs.sum(axis=1)
     weights += max(BASE * weights.mean(), 1)
     weights /= weights.sum()

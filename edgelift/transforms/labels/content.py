@@ -13,7 +13,7 @@ from edgelift.transforms.projection import UNCHANGED, Projection
 
 #: The heaviest terms and knowledge-graph nodes that describe an item.
 MOST_TERMS, MOST_NODES = 32, 48
-#: The entries in one item-to-item table. A large catalogue gets fewer for each item, but at least LEAST_WIDTH.
+#: The entries in one item-to-item table. A large catalogue gets fewer an item, but at least LEAST_WIDTH.
 TABLE_ENTRIES, LEAST_WIDTH = 20_000_000, 16
 SIMILAR_WIDTH = 50
 BLOCK_ITEMS = 16_384
@@ -44,7 +44,7 @@ class Content:
         hops: int | None = None,
         projection: Projection = UNCHANGED,
     ) -> Self:
-        """`adjacency` is symmetric, with the items first. Give a `projection` unless `vectors` have had one."""
+        """`adjacency` is symmetric, with the items first. Give a `projection` if `vectors` had none."""
         rows = [slice(block.start, block.stop) for block in blocks(item_count, BLOCK_ITEMS)]
         lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
         return cls(

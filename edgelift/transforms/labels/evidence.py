@@ -18,9 +18,9 @@ BEHAVIOUR, TEXT, KNOWLEDGE, POPULARITY = "co-occurrence", "text", "knowledge gra
 #: How much each source's neighbours of a user's items count when candidates are chosen.
 BLEND = {BEHAVIOUR: 1.0, TEXT: 0.25, KNOWLEDGE: 0.15}
 #: The same for the neighbours of a user's best SEEDS neighbours, and for the POPULAR most popular items.
-SECOND_HOP, SEEDS = {BEHAVIOUR: 0.15, TEXT: 0.05}, 12
+SECOND_HOP, SEEDS = {BEHAVIOUR: 0.3, TEXT: 0.1}, 12
 POPULAR_WEIGHT, POPULAR = 0.03, 100
-CANDIDATES = 128
+CANDIDATES = 160
 #: The latest items of a history that candidates and features come from.
 MOST_RECENT = 50
 DECAY = 0.7
@@ -141,13 +141,15 @@ class Evidence:
     def _every_feature(self) -> Iterator[Feature]:
         content, habits, traits = self.content, self.habits, self.habits.traits
         yield Feature([set()] * 2, _constant_and_length)
-        yield Feature(
-            [set()] * traits.shape[1], lambda users, items: traits.take(items, 0).transpose(0, 2, 1)
-        )
+        yield _of_items(set(), traits)
+        yield _of_items({BEHAVIOUR}, habits.together_traits)
+        if habits.similar_traits is not None:
+            yield _of_items({TEXT}, habits.similar_traits)
         yield Feature([set()] * traits.shape[1], lambda users, items: _mean_traits(users, traits))
         for sources, product, operand in [
             ({BEHAVIOUR}, look_up, habits.together),
             ({BEHAVIOUR}, look_up, habits.follows),
+            ({BEHAVIOUR}, cosines, habits.tastes),
             ({TEXT}, look_up, content.similar),
             ({TEXT}, overlaps, content.terms),
             ({TEXT}, cosines, content.vectors),
@@ -159,6 +161,10 @@ class Evidence:
         for source, table in [(BEHAVIOUR, habits.together), (TEXT, content.similar)]:
             if table is not None:
                 yield _second_hop(source, table)
+
+
+def _of_items(sources: set[str], values: np.ndarray) -> Feature:
+    return Feature([sources] * values.shape[1], lambda users, items: values.take(items, 0).transpose(0, 2, 1))
 
 
 def _first_hop(sources: set[str], product: Callable[..., np.ndarray], operand: object) -> Feature:

@@ -15,14 +15,16 @@ from edgelift.transforms.labels.inner import ages, select
 from edgelift.transforms.labels.products import as_matrix, heaviest, identity, to_bytes, top_sums
 
 #: Neighbours kept for each item, by behaviour and by the knowledge graph.
-WIDTH, RELATED_WIDTH = 100, 30
+WIDTH, RELATED_WIDTH = 150, 30
 #: Rows up to this far apart in a history go together, by a weight that falls by DECAY with each step.
-WINDOW, DECAY = 10, 0.75
+WINDOW, DECAY = 16, 0.8
 #: Where rows have no order, this many of a user's items go with each of their others.
 MOST_COMPANIONS = 200
 #: A knowledge-graph node leads to this many of its items, the most popular.
 MOST_MEMBERS = 100
-BLOCK_ROWS = 200_000
+#: The patterns in `tastes`, and the rounds of subspace iteration that find them.
+RANK, ROUNDS = 24, 4
+BLOCK_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,23 +32,29 @@ class Habits:
     """Each has a row for every item."""
 
     counts: np.ndarray  # training rows
-    traits: (
-        np.ndarray
-    )  # a few numbers that describe its audience; the first ranks items by current popularity
+    traits: np.ndarray  # a few numbers about its audience; the first is its current popularity
     together: sp.csr_array  # items chosen near it, before or after
     follows: sp.csr_array | None  # items chosen soon after it, if rows have an order
+    tastes: np.ndarray | None  # int8: its place among the main patterns of choice, if they have none
     related: sp.csr_array | None  # items that share its knowledge-graph nodes
     context: np.ndarray | None  # int8: the mean text vector of itself and of what goes together with it
+    together_traits: np.ndarray  # the mean traits of what goes together with it
+    similar_traits: np.ndarray | None  # and of items of similar text, which foretell a rare item's own
 
     @classmethod
     def of(cls, histories: Histories, content: Content) -> Self:
         counts = np.bincount(histories.items, minlength=histories.item_count)
-        together, follows = (
-            _in_order(histories, counts) if histories.ordered else (_in_sets(histories, counts), None)
-        )
+        follows = tastes = None
+        if histories.ordered:
+            together, follows = _in_order(histories, counts)
+        else:
+            together, tastes = _in_sets(histories, counts), _tastes(histories, counts)
         related = None if content.nodes is None else _related(content.nodes, counts)
         context = None if content.vectors is None else _context(together, content.vectors)
-        return cls(counts, _traits(histories, counts), together, follows, related, context)
+        traits = _traits(histories, counts)
+        similar = None if content.similar is None else _around(content.similar, traits)
+        around = _around(together, traits)
+        return cls(counts, traits, together, follows, tastes, related, context, around, similar)
 
 
 def _damping(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -98,6 +106,19 @@ def _in_sets(histories: Histories, counts: np.ndarray) -> sp.csr_array:
     return _product(users, some, WIDTH)
 
 
+def _tastes(histories: Histories, counts: np.ndarray) -> np.ndarray:
+    """The leading right singular vectors of the damped users-by-items matrix."""
+    lengths, seen = np.diff(histories.offsets), histories.matrix
+    weights = _damping(counts)[1][seen.indices] / np.sqrt(np.repeat(lengths, lengths), dtype=np.float32)
+    damped = sp.csr_array((weights, seen.indices, seen.indptr), seen.shape)
+    vectors = np.random.default_rng(0).standard_normal((len(counts), RANK), np.float32)
+    for _ in range(ROUNDS):
+        vectors = damped.T @ (damped @ vectors)
+        squares, axes = np.linalg.eigh((vectors.T @ vectors).astype(float))
+        vectors = vectors @ (axes / np.sqrt(np.maximum(squares, squares.max() * 1e-7))).astype(np.float32)
+    return to_bytes(vectors)
+
+
 def _related(nodes: sp.csr_array, counts: np.ndarray) -> sp.csr_array:
     members = nodes.T.tocsr()
     sizes = np.diff(members.indptr)
@@ -127,6 +148,12 @@ def _context(together: sp.csr_array, vectors: np.ndarray) -> np.ndarray:
         own = vectors[block.start : block.stop] * np.float32(0.2)
         parts.append(to_bytes(rows @ vectors[others].astype(np.float32) + own))
     return np.vstack(parts)
+
+
+def _around(table: sp.csr_array, traits: np.ndarray) -> np.ndarray:
+    """The log of each item's total weight in a table, and its neighbours' mean traits."""
+    totals = table @ np.ones(len(traits), np.float32) + 1e-3
+    return np.column_stack([np.log(totals), table @ traits / totals[:, None]])
 
 
 def _traits(histories: Histories, counts: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from edgelift.data.histories import Histories
 from edgelift.transforms.labels.content import Content, table_width
 from edgelift.transforms.labels.evidence import CANDIDATES, MOST_RECENT, Evidence
 from edgelift.transforms.labels.fit import Fitted
-from edgelift.transforms.labels.habits import WIDTH, Habits
+from edgelift.transforms.labels.habits import MOST_COMPANIONS, WIDTH, Habits
 from edgelift.transforms.labels.inner import select
 from edgelift.transforms.labels.ranker import softmax
 from edgelift.transforms.neighbours import Neighbours
@@ -22,6 +22,9 @@ LABELS = 10
 TAIL_ROWS, TAIL_BONUS = 6, 2.5
 #: A label's weight is tanh(STEEPNESS × its share of the user's chances).
 STEEPNESS, LEAST_WEIGHT = 40, 1e-4
+#: It is multiplied by these where the trainer has less to learn from it: for an item with rows enough of its
+#: own, and where rows have no order for the labeller to draw on.
+WELL_KNOWN, UNORDERED = 0.6, 0.5
 #: Candidates scored at once.
 CHUNK_CELLS = 1 << 17
 
@@ -40,15 +43,14 @@ class Labeller:
 
     def label(self, users: range, count: int = LABELS) -> Neighbours:
         """Up to `count` unseen items for each user, whose scores are weights in (0, 1]."""
+        scale = self.fitted.summary["trust"] * (1 if self.histories.ordered else UNORDERED)
         parts = []
         for items, chances in self._chances(users, count):
-            rarity = 1 / (1 + np.square(np.square(self.evidence.habits.counts[items] / TAIL_ROWS)))
-            shares = chances * (1 + TAIL_BONUS * rarity)
+            shares = chances * (1 + TAIL_BONUS * self._rarity(items))
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
             found = _best(items, shares, count)
-            weights = np.maximum(
-                self.fitted.summary["trust"] * np.tanh(STEEPNESS * found.scores), LEAST_WEIGHT
-            )
+            need = WELL_KNOWN + (1 - WELL_KNOWN) * self._rarity(found.indices)
+            weights = np.clip(scale * need * np.tanh(STEEPNESS * found.scores), LEAST_WEIGHT, 1)
             parts.append(_best(found.indices, weights, count))
         return Neighbours.stack(parts)
 
@@ -68,6 +70,10 @@ class Labeller:
             places = np.arange(len(listed), min(count, len(listed) + len(extra)))
             found.indices[row, places], found.scores[row, places] = extra[: len(places)], 0
         return found
+
+    def _rarity(self, items: np.ndarray) -> np.ndarray:
+        """1 for an item with no rows, a half at TAIL_ROWS, and soon 0 beyond."""
+        return 1 / (1 + np.square(np.square(self.evidence.habits.counts[items] / TAIL_ROWS)))
 
     def _chances(self, users: range, wanted: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Candidates and the chance that each is the user's next choice, a chunk of users at a time."""
@@ -93,6 +99,8 @@ def caps(histories: Histories) -> list[str]:
             f"pseudo_label: a user with more than {MOST_RECENT} rows ({long:,} of them) is scored from their "
             f"{MOST_RECENT} {which} ones."
         )
+    if not histories.ordered and np.diff(histories.offsets).max() > MOST_COMPANIONS:
+        sentences.append(f"pseudo_label: at most {MOST_COMPANIONS} of a user's items go with their others.")
     if (width := table_width(histories.item_count, WIDTH)) < WIDTH:
         sentences.append(
             f"pseudo_label: to bound memory, each item keeps {width} neighbours and not {WIDTH}."

@@ -78,8 +78,8 @@ class Judgement:
         opening = f"On {self.rows:,} training rows set aside,"
         if not self.used:
             return (
-                f"{opening} no source helps to predict better than popularity alone ({figures}), so all are turned "
-                "down and the labels carry almost no weight."
+                f"{opening} no source helps to predict better than popularity alone ({figures}), so all are "
+                "turned down and the labels carry almost no weight."
             )
         notes = [f"{name} does not help and is turned down" for name in self.gains if name not in self.used]
         if self.trust < 1:
@@ -93,8 +93,8 @@ class Judgement:
 def unjudged(rows: int) -> dict:
     """The summary when there is too little to learn from."""
     verdict = (
-        "There are too few rows or items to learn or to judge what helps, so the labels come from a fixed blend "
-        "of the sources and carry little weight."
+        "There are too few rows or items to learn or to judge what helps, so the labels come from a fixed "
+        "blend of the sources and carry little weight."
     )
     figures = {"rows": rows, "recall": None, "popularity_recall": None, "trust": UNJUDGED_TRUST}
     return {"verdict": verdict, "sources": [], **figures}
