@@ -51,7 +51,7 @@ def clean(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _clean_all(texts: pa.Array) -> pa.Array:
     texts = _where(texts, _ENTITY, _each(_unescape))
     texts = _where(texts, "<", _strip_tags)
-    texts = _where(texts, _COMBINING, _each(lambda text: unicodedata.normalize("NFC", text)))
+    texts = _where(texts, _COMBINING, _compose)
     for pattern, replacement in ((f"{_BARE_SCRIPT}|{_INVISIBLE}", ""), (_UNFOLDED, " ")):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
@@ -61,6 +61,12 @@ def _strip_tags(texts: pa.Array) -> pa.Array:
     for pattern, replacement in _TAG_RULES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
+
+
+def _compose(texts: pa.Array) -> pa.Array:
+    """Join accents to their letters. No script piles up 30, and sorting a pile takes quadratic time."""
+    texts = pc.replace_substring_regex(texts, r"(\p{M}{30})\p{M}+", r"\1")
+    return _each(lambda text: unicodedata.normalize("NFC", text))(texts)
 
 
 def _unescape(text: str) -> str:

@@ -30,6 +30,7 @@ def cleaned(text):
         (" a\t\r\n b\u00a0\u3000c\x00 ", "a b c"),
         ("\x1b[32mgreen\x1b[0m", "green"),
         ("cafe\u0301", "café"),
+        ("q" + "\u0301" * 99, "q" + "\u0301" * 30),
         ("<br> &nbsp; ", None),
         ("", None),
         (None, None),

@@ -41,7 +41,7 @@ def text_sheet(path: str, head: bytes, request: Request) -> Sheet | None:
         return None
     header = dialect.header
     if len(header.names) > limits.COLUMNS:
-        raise EdgeliftError(f"{path} has {len(header.names)} columns, over the limit of {limits.COLUMNS}.")
+        raise EdgeliftError(f"{path} has more columns than the limit of {limits.COLUMNS:,}.")
 
     def chunks(choose: Choose) -> Iterator[Chunk]:
         parser = _Parser(dialect, choose(header.names))

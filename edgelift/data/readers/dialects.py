@@ -34,7 +34,7 @@ def sniff(lines: list[str], request: Request) -> Dialect | None:
         if separator != " " and not any(separator in line for line in lines):
             continue
         parsed = list(split_rows(lines, separator))
-        rows = [row for _, _, row in parsed]
+        rows = [row[: limits.COLUMNS + 1] for _, _, row in parsed]
         if not rows:
             return None
         header, width = find_header(rows, request), usual_width(rows)
@@ -55,7 +55,7 @@ def is_adjacency(lines: list[str], file_name: str) -> bool:
     """Whether lines are LightGCN's: whole numbers, a user and then all of that user's items."""
     lines = [line.rstrip("\n") for line in lines if line.strip() and not line.startswith(("#", "%"))]
     sound = [line for line in lines if re.fullmatch(r"[0-9 \t]+", line)]
-    if len(sound) <= 0.7 * len(lines) or not sound:
+    if len(sound) <= 0.7 * len(lines) or sound[0] != lines[0]:
         return False
     widths = Counter(len(line.split()) for line in sound)
     each_user_once = len({line.split(None, 1)[0] for line in sound}) == len(sound)
@@ -64,7 +64,8 @@ def is_adjacency(lines: list[str], file_name: str) -> bool:
         return bool(is_named_so and each_user_once and widths[2] and "\t" not in sound[0])
     if len({line.count("\t") for line in sound}) == 1 and "\t" in sound[0] and " " not in "".join(sound):
         return False  # a table with empty cells
-    return each_user_once or (len(widths) > 3 and max(widths.values()) < 0.6 * len(sound))
+    usual_share = max(widths.values()) / len(sound)  # near 1 in a table that has a few faulty rows
+    return usual_share < 0.7 and (each_user_once or len(widths) > 3)
 
 
 def split_rows(lines: list[str], separator: str, width: int = 0) -> Iterator[tuple[int, int, list[str]]]:
@@ -116,5 +117,7 @@ def fits(row: Row, width: int) -> bool:
 def _split_padded(line: str, separator: str) -> list[str]:
     """The cells of one line in which only some quotes are CSV's, or spaces follow a closing quote."""
     between = re.escape(separator)
-    cells = re.findall(rf'(?: *"((?:[^"]|"")*+)" *(?={between}|\n)|([^{between}\n]*))[{between}\n]', line)
+    cells = re.findall(
+        rf'(?: {{0,9}}"((?:[^"]|"")*+)" *(?={between}|\n)|([^{between}\n]*))[{between}\n]', line
+    )
     return [quoted.replace('""', '"') or as_it_is for quoted, as_it_is in cells]

@@ -97,7 +97,7 @@ class _Parser:
         keys = (key for layout in layouts for key in layout if isinstance(key, str))
         names = list(dict.fromkeys([*self._names, *keys]))
         if len(names) > limits.COLUMNS:
-            raise EdgeliftError(f"{self._path} has records with over {limits.COLUMNS} different keys.")
+            raise EdgeliftError(f"{self._path} has records with over {limits.COLUMNS:,} different keys.")
         if names == self._names and (self._roles or not records):
             return
         roles = self._choose(names)
@@ -110,14 +110,7 @@ class _Parser:
                 )
         self._names, self._roles = names, roles
         self._wanted = needed(self._roles, names)
-        ordered = [*self._wanted, *(name for name in names if name not in self._wanted)]
-        fields = [(f"f{n}", Any if n < len(self._wanted) else msgspec.Raw, None) for n in range(len(ordered))]
-        rename = {f"f{n}": name for n, name in enumerate(ordered)}
-        try:
-            record = msgspec.defstruct("Record", fields, rename=rename, forbid_unknown_fields=True, gc=False)
-            self._decoder = msgspec.json.Decoder(record)
-        except ValueError:  # msgspec cannot name a key that holds a quote or a control character
-            self._decoder = None
+        self._decoder = _decoder(self._wanted, [name for name in names if name not in self._wanted])
 
     def _line_by_line(self, block: bytes, first: int) -> Chunk:
         records, numbers, unparsed = [], [], []
@@ -136,6 +129,17 @@ class _Parser:
         self._learn(records)
         columns = {name: [record.get(name) for record in records] for name in self._wanted}
         return Chunk(len(records), columns, self._roles, numbered(self._word, numbers), unparsed)
+
+
+def _decoder(wanted: list[str], skipped: list[str]) -> msgspec.json.Decoder[Any] | None:
+    """A decoder of records whose wanted members become `f0`, `f1`, …, and which fails on any new key."""
+    names = {f"f{number}": name for number, name in enumerate(wanted + skipped)}
+    if len(skipped) > 200 or re.search(r'["\\\x00-\x1f\ud800-\udfff]', "".join(names.values())):
+        return None  # every record would hold a slot for each key, or msgspec cannot name one
+    kinds = [Any] * len(wanted) + [msgspec.Raw] * len(skipped)
+    fields: list[Any] = [(field, kind, None) for field, kind in zip(names, kinds, strict=True)]
+    record = msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(record)
 
 
 def _document(path: str, request: Request) -> Blocks:

@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -238,16 +239,15 @@ def _from_digits(number: float, order: str) -> int | None:
 
 
 def _dates_and_clocks(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    texts = pc.ascii_lower(texts)
+    texts = pc.ascii_lower(cells.keep(texts, pc.less(pc.binary_length(texts), 100)))
     dates = pc.replace_substring_regex(texts, _ANY_CLOCK, " ", max_replacements=1)
     clocks = pc.struct_field(pc.extract_regex(texts, f"(?P<clock>{_ANY_CLOCK})"), [0])
     return dates, clocks.fill_null("0:00")
 
 
+@lru_cache(maxsize=2**15)
 def _day(date: str, order: str) -> int | None:
     """Days since 1970. `order` settles only what the date itself leaves open."""
-    if len(date) > 80:
-        return None
     date = _NOISE.sub(" ", unicodedata.normalize("NFKC", date))
     parts = re.findall(r"\d+|[^\W\d_]+", date)
     if len(parts) == 1 and len(parts[0]) == 8:
@@ -271,6 +271,7 @@ def _day(date: str, order: str) -> int | None:
         return None
 
 
+@lru_cache(maxsize=2**17)
 def _time_of_day(clock: str) -> int | None:
     """Microseconds from the date's midnight in UTC."""
     found = re.fullmatch(_CLOCK, clock)

@@ -26,28 +26,28 @@ def read_vectors(source: Source) -> Iterator[Rows]:
     """Read one file or table as batches of `schema.VECTORS`. Zero vectors and NaN pass through."""
     request = Request("vectors", USUAL, ("item",))
     sheet = open_sheet(source, request)
-    name = sheet.name
 
     def build(chunk: Chunk) -> list[pa.Array]:
         items, columns = cells.ids(chunk, "item"), chunk.roles["vector"]
         if pc.match_substring_regex(items, r"^-?\d\.\d*[1-9](e-\d+)?$").true_count > len(items) / 3:
             raise EdgeliftError(
-                f"{name} has no item column: it starts with fractions. Put the items' ids first."
+                f"{sheet.name} has no item column: it starts with fractions. Put the items' ids first."
             )
         vectors = _from_lists(chunk, columns[0]) if len(columns) == 1 else _from_dimensions(chunk, columns)
         chunk.reject_missing(vectors, "vector", "no_vector")
-        _check_lengths(name, chunk, pc.list_value_length(vectors))
+        _check_lengths(sheet.name, chunk, pc.list_value_length(vectors))
         return [items, vectors]
 
-    yield from convert(sheet, lambda names: _choose(request, name, names), build, schema.VECTORS)
+    yield from convert(sheet, lambda names: _choose(request, sheet.name, names), build, schema.VECTORS)
 
 
 def _choose(request: Request, source: str, names: list[str]) -> Roles:
-    if among(USUAL["item"], names) or among(USUAL["vector"], names[:1]) or re.fullmatch(r"\D*0", names[0]):
-        item = names[:1] if names[0] == "Unnamed: 0" and not among(USUAL["item"], names) else []
-        item = item or request.find("item", source, names)
-    else:
-        item = names[:1]
+    """The ids are in the column with a usual name, else in the first, unless that is part of the vector."""
+    first = "".join(names[:1])
+    is_first_free = names and not among(USUAL["vector"], [first]) and not re.fullmatch(r"[^\d:]*0", first)
+    item = (
+        [first] if is_first_free and not among(USUAL["item"], names) else request.find("item", source, names)
+    )
     others = [name for name in names if name not in item and key(name) not in ("", "unnamed0", "indexlevel0")]
     vector = request.find("vector", source, others) or _dimensions(others)
     if not vector:

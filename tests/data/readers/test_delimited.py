@@ -129,6 +129,7 @@ def test_equally_long_lines_could_be_a_table(write):
     assert interactions(write("0 5\n1 6\n", "test.txt")) == [("0", "5"), ("1", "6")]
 
 
-def test_a_table_with_a_short_row_is_not_adjacency_lines(write):
-    rows = gather(read_interactions(write("0 5 1\n0 6 4\n1 7\n1 8 2\n"), {"user": "1", "item": "2"}))
+@pytest.mark.parametrize("header", ["", "user item rating\n"])
+def test_a_table_with_a_short_row_is_not_adjacency_lines(write, header):
+    rows = gather(read_interactions(write(header + "0 5 1\n1 6 4\n2 7\n3 8 2\n"), {"user": "1", "item": "2"}))
     assert (tuples(rows, "item"), rows.dropped) == ([("5",), ("6",), ("8",)], {"malformed": 1})
