@@ -17,7 +17,6 @@ from edgelift.progress import Progress
 from edgelift.trainers.comparison import AUGMENTED, BASELINE, Comparison
 from edgelift.trainers.dataset import Dataset, added_relations, read_dataset
 from edgelift.trainers.fitting import Fitter, with_features
-from edgelift.trainers.ranking import Task
 from edgelift.trainers.registry import DEFAULT_MODELS, Choice, choose_several
 
 CATEGORY = "category"
@@ -54,7 +53,10 @@ def evaluate(
         choice.kind.check(with_features(choice, data, graph), choice.settings)
 
     with claim(out, "evaluate"), Progress(quiet) as progress:
-        comparison = _comparison(graph, data, Fitter(sampled, out, progress))
+        comparison = Comparison.of(graph, Fitter(sampled, out, progress))
+        if CATEGORY in names:
+            first = graph.offsets[CATEGORY]
+            comparison.watched = range(first, first + len(graph.nodes(CATEGORY)))
         for choice in choices:
             comparison.add(choice, _graphs(with_features(choice, data, graph), names, ablate), range(seeds))
         found = Evaluation(
@@ -92,16 +94,6 @@ def _chosen_relations(graph: Graph, wanted: str | Sequence[str] | None) -> list[
 def _graphs(data: Dataset, relations: list[str], ablate: bool) -> dict[str, Dataset]:
     singles = {f"{BASELINE}+{relation}": data.only([relation]) for relation in relations if ablate}
     return {BASELINE: data.only([]), **singles, AUGMENTED: data}
-
-
-def _comparison(graph: Graph, data: Dataset, fitter: Fitter) -> Comparison:
-    training, valid = data.histories.matrix, graph.histories("valid").matrix
-    task = Task.of(training + valid, graph.histories("test").matrix, fitter.sampled)
-    comparison = Comparison(fitter, training, valid, task)
-    if data.only([CATEGORY]).edges:
-        first = graph.offsets[CATEGORY]
-        comparison.watched = range(first, first + len(graph.nodes(CATEGORY)))
-    return comparison
 
 
 def _hierarchies(

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
+from edgelift.data.graph import Graph
+from edgelift.data.schema import SPLITS
 from edgelift.trainers import metrics
 from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.fitting import Fitter
@@ -35,22 +37,28 @@ class Comparison:
     #: The nodes whose points to keep.
     watched: range = range(0)
 
+    @classmethod
+    def of(cls, graph: Graph, fitter: Fitter) -> Self:
+        """Only real training and validation pairs are hidden from the test ranking: never pseudo-labels."""
+        training, valid, test = (graph.histories(split).matrix for split in SPLITS)
+        return cls(fitter, training, valid, Task.of(training + valid, test, fitter.sampled))
+
     @cached_property
     def segments(self) -> dict[str, sp.csr_array]:
         return metrics.segments(self.task, self.training)
 
     def add(self, choice: Choice, graphs: Mapping[str, Dataset], seeds: Sequence[int]) -> None:
         """Train and test a model on each graph, and compare the others with `interactions`."""
-        baseline = self._measure(choice, BASELINE, graphs[BASELINE], seeds)
+        baseline = self.measure(choice, BASELINE, graphs[BASELINE], seeds)
         for graph in [name for name in graphs if name != BASELINE]:
-            for segment, table in self._measure(choice, graph, graphs[graph], seeds).items():
+            for segment, table in self.measure(choice, graph, graphs[graph], seeds).items():
                 keys = {"model": choice.name, "graph": graph, "segment": segment, "users": len(table)}
                 changes = zip(
                     metrics.METRICS, metrics.paired_bootstrap(baseline[segment], table), strict=True
                 )
                 self.lifts += [{**keys, "metric": metric, **change._asdict()} for metric, change in changes]
 
-    def _measure(
+    def measure(
         self, choice: Choice, graph: str, data: Dataset, seeds: Sequence[int]
     ) -> dict[str, np.ndarray]:
         """Each segment's users × metrics, averaged over the seeds."""

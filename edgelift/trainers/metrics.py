@@ -17,12 +17,13 @@ RESAMPLES = 1000
 def user_metrics(lists: np.ndarray, targets: sp.csr_array) -> np.ndarray:
     """Users × METRICS, for the users who have a target. `lists` holds their best items, with -1 for none."""
     counts = np.diff(targets.indptr)
-    lists, targets, counts = lists[counts > 0], targets[counts > 0], counts[counts > 0, None]
-    rows, places = np.nonzero(lists >= 0)
-    hits = np.zeros((len(lists), max(CUTOFFS)), np.float32)
-    if len(rows):
-        hits[rows, places] = targets[rows, lists[rows, places]] > 0
-    cutoffs, discounts = np.array(CUTOFFS), 1 / np.log2(np.arange(max(CUTOFFS)) + 2)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    entries, places = np.nonzero(lists[owners, : max(CUTOFFS)] == targets.indices[:, None])
+    hits = sp.csr_array((np.ones(len(places)), (owners[entries], places)), (len(counts), max(CUTOFFS)))[
+        counts > 0
+    ]
+    counts, cutoffs = counts[counts > 0, None], np.array(CUTOFFS)
+    discounts = 1 / np.log2(np.arange(max(CUTOFFS)) + 2)
     within = np.arange(max(CUTOFFS))[:, None] < cutoffs
     found, gains = hits @ within, hits @ (within * discounts[:, None])
     ideal = np.cumsum(discounts)[np.minimum(counts, cutoffs) - 1]

@@ -15,6 +15,8 @@ from edgelift.transforms.neighbours import Neighbours, insert
 SAMPLED_NEGATIVES = 100
 #: A block of scores should stay in the processor's cache between being written and being read.
 SCORES_PER_BLOCK = 1_500_000
+#: Not a power of two, which would map all of a lane's scores to the same few cache lines.
+LANES = 144
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def _select(
     best_items: np.ndarray,
     best_scores: np.ndarray,
 ) -> None:
-    count = scores.shape[1]
+    """Item i is in lane i % LANES. Only the lanes with the highest peaks need to be searched."""
+    count, peaks, lanes = scores.shape[1], np.empty(LANES, np.float32), np.empty(LANES, np.int64)
     for row in range(first, first + len(scores)):
         line, items, tops = scores[row - first], best_items[row], best_scores[row]
         for place in range(seen_offsets[row], seen_offsets[row + 1]):
@@ -106,15 +109,33 @@ def _select(
             if line[targets[place]] > -np.inf:
                 insert(items, tops, targets[place] + count, line[targets[place]])
             line[targets[place]] = -np.inf
-        for start in range(0, count, 64):
-            # Most stretches hold nothing good enough, and this loop, free of branches, is vectorised.
-            stretch, floor, found = line[start : start + 64], tops[-1], False
-            for place in range(len(stretch)):
-                found |= stretch[place] >= floor
-            if found:
-                for place in range(len(stretch)):
-                    if stretch[place] >= tops[-1] and stretch[place] > -np.inf:
-                        insert(items, tops, start + place, stretch[place])
+        _order_lanes(line, peaks, lanes)
+        for lane in lanes:
+            if peaks[lane] < tops[-1] or peaks[lane] == -np.inf:
+                break
+            floor = max(tops[-1], peaks[lanes[len(tops) - 1]]) if len(tops) <= LANES else tops[-1]
+            for item in range(lane, count, LANES):
+                if line[item] >= floor and line[item] > -np.inf:
+                    insert(items, tops, item, line[item])
         for place in range(len(items)):
             if items[place] >= count:
                 items[place] -= count
+
+
+@kernel
+def _order_lanes(line: np.ndarray, peaks: np.ndarray, lanes: np.ndarray) -> None:
+    """Find each lane's peak, and sort the lanes by it. The loops are vectorised: they have no branch."""
+    for lane in range(LANES):
+        peaks[lane] = -np.inf
+    for start in range(0, len(line), LANES):
+        stretch = line[start : start + LANES]
+        for lane in range(len(stretch)):
+            peaks[lane] = stretch[lane] if stretch[lane] > peaks[lane] else peaks[lane]
+    for lane in range(LANES):
+        peak, ahead = peaks[lane], np.int32(0)
+        for other in range(len(peaks)):
+            ahead = np.int32(
+                ahead
+                + ((peaks[other] > peak) | ((peaks[other] == peak) & (np.int32(other) < np.int32(lane))))
+            )
+        lanes[ahead] = lane

@@ -35,10 +35,15 @@ def split(rng, shape, seen=0.2, targets=0.1):
     )
 
 
-@given(st.integers(0, 1000), st.integers(1, 150), st.integers(1, 20))
-def test_lists_match_a_sort_in_which_targets_lose_ties(seed, items, k):
+@given(
+    st.integers(0, 1000),
+    st.integers(1, 500),
+    st.sampled_from([1, 7, 50, 128, 300]),
+    st.sampled_from([3, 1000]),
+)
+def test_lists_match_a_sort_in_which_targets_lose_ties(seed, items, k, levels):
     rng = np.random.default_rng(seed)
-    scores = rng.choice([0, 1, 2, 3, np.nan], (12, items))
+    scores = rng.choice([*range(levels), np.nan], (4, items))
     task = Task.of(*split(rng, scores.shape))
     found = rank(Given(scores), task, k).indices
     for row, user in enumerate(task.users):

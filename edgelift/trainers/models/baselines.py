@@ -147,7 +147,7 @@ def _nearest_columns(matrix: sp.csr_array, k: int) -> Neighbours:
         _keep_best(
             block.start,
             cosines.indptr.astype(np.int64),
-            cosines.indices.astype(np.int32),
+            cosines.indices.astype(np.int64),
             cosines.data,
             *best,
         )
@@ -168,7 +168,7 @@ def _keep_best(
     for row in range(first, first + len(offsets) - 1):
         for place in range(offsets[row - first], offsets[row - first + 1]):
             if columns[place] != row and values[place] >= scores[row, -1]:
-                insert(best[row], scores[row], np.int64(columns[place]), values[place])
+                insert(best[row], scores[row], columns[place], values[place])
 
 
 class Ease(Solved):

@@ -75,7 +75,8 @@ class LightGcn(Network):
             self.nodes(heads.ids)  # The L2 penalty falls on the rows that are looked up.
         return (take(self.sums, heads.ids) / (self.settings.layers + self.settings.layer_zero),)
 
-    target = query
+    def target(self, tails: Nodes) -> Encoded:
+        return self.query(tails)
 
 
 def normalised(links: sp.coo_array) -> SparseMatrix:

@@ -36,7 +36,10 @@ def take(source: Tensor, ids: Tensor) -> Tensor:
 def dot(queries: Tensor, targets: Tensor) -> Tensor:
     """Broadcast dot products. (c, b, 1, d) against (c, 1, n, d) is a matrix product, giving (c, b, n)."""
     if queries.shape[2] == 1 and targets.shape[1] == 1 and queries.shape[1] > 1:
-        return queries.squeeze(2) @ targets.squeeze(1).mT
+        left, right = queries.squeeze(2), targets.squeeze(1).mT
+        if left.is_cpu and not torch.is_grad_enabled():
+            return torch.from_numpy(left.numpy() @ right.numpy())  # On AMD, NumPy's BLAS is twice as quick.
+        return left @ right
     return (queries * targets).sum(-1)
 
 

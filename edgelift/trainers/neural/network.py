@@ -99,10 +99,7 @@ class Network(Model, nn.Module):
 
     def compare(self, query: Encoded, target: Encoded) -> Tensor:
         """The dot product of the first parts, plus any further parts, which are biases."""
-        scores = dot(query[0], target[0])
-        for bias in (*query[1:], *target[1:]):
-            scores = scores + bias if scores.requires_grad else scores.add_(bias)
-        return scores
+        return sum((*query[1:], *target[1:]), dot(query[0], target[0]))
 
     def prepare(self) -> None:
         """Compute what all nodes share, once before a step or a ranking."""
@@ -154,39 +151,13 @@ class Network(Model, nn.Module):
 
     @contextmanager
     def scoring(self) -> Iterator[Scorer]:
-        relation = self.tensor(np.zeros((1, 1, 1), np.int64))
-        tiles = blocks(self.data.items, max(1, FLOATS_PER_TILE // 16 // self.floats_per_pair))
-        self.eval()
-        with torch.no_grad():
-            self.prepare()
-            ids = [self.tensor(np.array(tile)[None, None] + self.first_item) for tile in tiles]
-            catalogue = [self.target(Nodes(tile, relation)) for tile in ids]
-
-        def score_few(users: np.ndarray, items: np.ndarray | None) -> Tensor:
-            query = self.query(Nodes(self.tensor(users.astype(np.int64))[None, :, None], relation))
-            if items is not None:
-                return self.compare(
-                    query, self.target(Nodes(self.tensor(items)[None] + self.first_item, relation))
-                )[0]
-            return _joined([self.compare(query, tile)[0] for tile in catalogue], 1)
-
-        @torch.no_grad()
-        def score(users: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
-            width = len(tiles[0]) if items is None else items.shape[1]
-            parts = [slice(*_ends(part)) for part in blocks(len(users), self._users_per_tile(width))]
-            scores = [score_few(users[part], None if items is None else items[part]) for part in parts]
-            return _joined(scores, 0).numpy(force=True)
-
         # The caller spreads blocks of users over the cores, which beats spreading each operation.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            yield score
+            yield NetworkScorer(self.eval())
         finally:
             torch.set_num_threads(threads)
-
-    def _users_per_tile(self, width: int) -> int:
-        return max(1, FLOATS_PER_TILE // (width * self.floats_per_pair))
 
     def state(self) -> Arrays:
         return {name: value.numpy(force=True).copy() for name, value in self.state_dict().items()}
@@ -198,8 +169,44 @@ class Network(Model, nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
 
-def _ends(block: range) -> tuple[int, int]:
-    return block.start, block.stop
+class NetworkScorer:
+    """Encodes the catalogue once, and scores users against it in tiles that fit the cache."""
+
+    @torch.no_grad()
+    def __init__(self, network: Network) -> None:
+        self._network, self._relation = network, network.tensor(np.zeros((1, 1, 1), np.int64))
+        self._pairs_per_tile = FLOATS_PER_TILE // network.floats_per_pair
+        self._tile_width = min(network.data.items, self._pairs_per_tile // 16)
+        network.prepare()
+        self._catalogue = [
+            self._encode_items(np.arange(tile.start, tile.stop)[None])
+            for tile in blocks(network.data.items, self._tile_width)
+        ]
+
+    @torch.no_grad()
+    def __call__(self, users: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
+        network, rows = self._network, []
+        width = self._tile_width if items is None else items.shape[1]
+        for block in blocks(len(users), max(1, self._pairs_per_tile // width)):
+            ids = network.tensor(users[block.start : block.stop].astype(np.int64))[None, :, None]
+            query = self._folded(network.query(Nodes(ids, self._relation)), 1)
+            tiles = (
+                self._catalogue if items is None else [self._encode_items(items[block.start : block.stop])]
+            )
+            rows.append(_joined([network.compare(query, tile)[0] for tile in tiles], 1))
+        return _joined(rows, 0).numpy(force=True)
+
+    def _encode_items(self, items: np.ndarray) -> Encoded:
+        ids = self._network.tensor(items + self._network.first_item)[None]
+        return self._folded(self._network.target(Nodes(ids, self._relation)), -1)
+
+    def _folded(self, encoded: Encoded, order: int) -> Encoded:
+        """Under the default `compare`, biases join the matrix product: [q, b, 1] · [t, 1, b′]."""
+        if type(self._network).compare is not Network.compare:
+            return encoded
+        ones = torch.ones_like(encoded[0][..., :1])
+        bias = sum((part[..., None] for part in encoded[1:]), 0 * ones)
+        return (torch.cat([encoded[0], *(bias, ones)[::order]], -1),)
 
 
 def _joined(parts: list[Tensor], dimension: int) -> Tensor:

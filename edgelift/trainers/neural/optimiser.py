@@ -56,8 +56,9 @@ class LazyAdam:
     def _update_rows(self, ids: Tensor, gradients: Tensor, *state: Tensor) -> None:
         *wholes, steps = state
         if self.compiled:
-            arrays = [tensor.numpy() for tensor in (ids, gradients, *wholes)]
-            _adam_rows(*arrays, self._slots, float(steps.add_(1)), self._rate, self._clip)
+            values, means, squares = (whole.numpy() for whole in wholes)
+            constants = float(steps.add_(1)), self._rate, self._clip
+            _adam_rows(ids.numpy(), gradients.numpy(), values, means, squares, self._slots, *constants)
             return
         rows, places = torch.unique(ids, return_inverse=True)
         parts = [whole.index_select(0, rows) for whole in wholes]

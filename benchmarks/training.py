@@ -1,0 +1,58 @@
+"""Epochs and full ranking on Beauty against RecBole and PyKEEN: `python -m benchmarks.training [JOB...]`.
+
+Both sides have the same dimension, batch, rate and layers, Adam, one negative a positive and no inverse
+triples.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import edgelift
+from benchmarks import training_peers as peers
+from benchmarks.timing import best_of, compare, data_folder, time_command
+from edgelift.trainers.dataset import read_dataset
+from edgelift.trainers.metrics import CUTOFFS, user_metrics
+from edgelift.trainers.model import Monitor
+from edgelift.trainers.neural.training import Training
+from edgelift.trainers.ranking import Task, rank
+from edgelift.trainers.registry import choose
+
+EQUAL = f"dimension={peers.DIMENSION}:batch={peers.BATCH}:rate={peers.RATE}:negatives=1:shared_by=1"
+#: Job: what it is, our model, the peer and the target.
+JOBS = {
+    "bpr": ("An epoch of BPR", f"bpr:{EQUAL}:inverses=false", "RecBole", 2),
+    "lightgcn": ("An epoch of LightGCN", f"lightgcn:{EQUAL}:layers={peers.LAYERS}", "RecBole", 2),
+    "transe": ("An epoch of TransE", f"transe:{EQUAL}:inverses=false", "PyKEEN", 2),
+    "ranking": ("Full ranking of BPR, 16 metrics", f"bpr:{EQUAL}:inverses=false", "RecBole", 5),
+}
+
+
+def our_seconds(graph, job, name):
+    choice, data = choose(name), read_dataset(graph, [])
+    model = choice.kind.create(data, choice.settings, 0)
+    if job != "ranking":
+        return best_of(Training(model, Monitor()).train_epoch, peers.REPEATS + 1).seconds
+    task = Task.of(graph.histories("train", "valid").matrix, graph.histories("test").matrix)
+    return best_of(
+        lambda: user_metrics(rank(model, task, max(CUTOFFS)).indices, task.targets).mean(axis=0)
+    ).seconds
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        rows = data_folder() / "beauty/interactions.tsv.gz"
+        graph = edgelift.run(
+            rows, Path(folder, "run"), split="leave-last", relations="interaction", report=False
+        )
+        for job in sys.argv[1:] or JOBS:
+            title, name, peer, target = JOBS[job]
+            exported = edgelift.export(graph, peer.lower(), Path(folder, job)).path
+            command = [f".envs/{peer.lower()}/bin/python", peers.__file__, peer.lower(), job, exported]
+            theirs = json.loads(time_command(command).result.splitlines()[-1])
+            compare(f"{title}, Beauty", our_seconds(graph, job, name), peer, theirs, target)
+
+
+if __name__ == "__main__":
+    main()
