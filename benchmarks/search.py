@@ -19,9 +19,9 @@ from benchmarks.embedding import THREADS, embed, item_texts
 from benchmarks.timing import best_of, compare
 from edgelift.compute import blocks
 from edgelift.transforms.encoders import TERM_COUNT, open_encoder, resolve, weigh_terms
-from edgelift.transforms.encoders.protocol import unit_rows
 from edgelift.transforms.semantic import sampled_recall, top_k_cosine
 from edgelift.transforms.semantic.exact import ExactIndex
+from edgelift.transforms.texts import unit_rows
 
 K = 10
 RECALL = 0.95
@@ -59,7 +59,7 @@ def grow(real: np.ndarray, count: int) -> np.ndarray:
 
 
 def grow_terms(count: int) -> csr_array:
-    """Synthetic TF-IDF rows: most of a real item's terms, a part of a near item's and a little of any other's."""
+    """Synthetic TF-IDF rows: most of a real item's terms, some of a near item's and a few of any other's."""
     rng, counts = np.random.default_rng(0), open_encoder(resolve("tfidf")).encode(real_texts()).vectors
 
     def weigh(rows: csr_array) -> csr_array:
@@ -111,9 +111,7 @@ def stock(vectors: np.ndarray, name: str, setting: str, effort: int) -> float:
         recall = np.minimum(((scores >= floors) & (found != sample[:, None])).sum(axis=1), K).mean() / K
         if recall >= RECALL:
             searching = seconds * len(vectors) / len(sample)
-            print(
-                f"{name}, {setting} {effort}: build {building:.0f} s, search {searching:.0f} s, recall {recall:.3f}"
-            )
+            print(f"{name}, {setting} {effort}: {building:.0f} + {searching:.0f} s, recall {recall:.3f}")
             return building + searching
         effort = max(effort + 1, round(effort * 1.2))
 
@@ -122,9 +120,7 @@ def ours_alone(vectors: Any) -> float:
     top_k_cosine(vectors[:100], K)  # Compiles.
     seconds, found = cpu_seconds(lambda: top_k_cosine(vectors, K, workers=1))
     recall = sampled_recall(vectors, found, seed=1)
-    print(
-        f"edgelift: {seconds:.1f} s, recall {recall:.3f}, mean tenth score {found.scores[:, -1].clip(0).mean():.2f}"
-    )
+    print(f"edgelift: {seconds:.1f} s, recall {recall:.3f}")
     return seconds
 
 

@@ -39,5 +39,5 @@ def prepare(source: Source, folder: Path, fast: bool) -> None:
 
 
 def load(folder: Path) -> OnnxEncoder:
-    # The optimiser would fuse Add and LayerNormalization into a kernel that is five times slower than the two.
+    # The optimiser would fuse Add and LayerNormalization into a kernel far slower than the two.
     return OnnxEncoder(folder, optimise=False)

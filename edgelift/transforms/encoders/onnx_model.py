@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from edgelift.data import storage
-from edgelift.transforms.encoders.protocol import Encoded, unit_rows
+from edgelift.transforms.encoders.protocol import Encoded
 from edgelift.transforms.encoders.recipe import Recipe, plain_recipe
 from edgelift.transforms.encoders.sources import Source
 from edgelift.transforms.encoders.tokens import Tokeniser, equal_length_batches
 from edgelift.transforms.onnx_session import open_session
+from edgelift.transforms.texts import unit_rows
 
 INPUTS = {"input_ids": np.asarray, "attention_mask": np.ones_like, "token_type_ids": np.zeros_like}
 POOLINGS = {
@@ -41,7 +42,7 @@ class OnnxEncoder:
         places, vectors = zip(
             *((at, self._embed(ids)) for at, ids in equal_length_batches(rows)), strict=True
         )
-        in_order = np.vstack(vectors)[np.argsort(np.concatenate(places))]
+        in_order = np.vstack(vectors, dtype=np.float32)[np.argsort(np.concatenate(places))]
         return Encoded(unit_rows(in_order[: len(texts)]), truncated[: len(texts)])
 
     def _embed(self, ids: np.ndarray) -> np.ndarray:

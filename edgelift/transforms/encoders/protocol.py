@@ -25,9 +25,3 @@ class EncoderSpec:
     kind: str  # a key of `registry.KINDS`
     revision: str  # the hub's commit or a hash of the files, then the way the model is run
     folder: str | None  # all that a worker needs; None if there is no model
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Scale rows to unit length, as float32. Zero rows stay zero."""
-    vectors = vectors.astype(np.float32, copy=False)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-30))

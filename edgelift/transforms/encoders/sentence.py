@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edgelift.errors import EdgeliftError, require
-from edgelift.transforms.encoders.protocol import Encoded, unit_rows
+from edgelift.transforms.encoders.protocol import Encoded
 from edgelift.transforms.encoders.sources import Source
 from edgelift.transforms.encoders.tokens import CHARACTERS_PER_TOKEN
+from edgelift.transforms.texts import unit_rows
 
 # Settings, vocabularies and weights. Code and pickles never reach the folder that is loaded.
 SAFE_SUFFIXES = (".json", ".txt", ".model", ".safetensors")
@@ -41,7 +42,7 @@ class SentenceEncoder:
         truncated = [
             len(row) > limit or part != text for row, part, text in zip(rows, cut, texts, strict=False)
         ]
-        return Encoded(unit_rows(vectors[: len(texts)]), np.array(truncated, bool))
+        return Encoded(unit_rows(vectors[: len(texts)].astype(np.float32)), np.array(truncated, bool))
 
 
 def recognises(source: Source) -> bool:

@@ -44,7 +44,7 @@ class Tokeniser:
 
 
 def equal_length_batches(rows: Sequence[list[int]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Places in `rows` and their ids (texts × tokens). No work goes on padding, and none can touch a vector."""
+    """Places in `rows` and their ids (texts × tokens). With no padding, no work is wasted."""
     lengths = np.array([len(row) for row in rows])
     for length in np.unique(lengths):
         places = np.flatnonzero(lengths == length)

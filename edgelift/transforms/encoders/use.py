@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from edgelift.errors import require
-from edgelift.transforms.encoders.protocol import Encoded, unit_rows
+from edgelift.transforms.encoders.protocol import Encoded
 from edgelift.transforms.encoders.sources import Source, local_source
+from edgelift.transforms.texts import unit_rows
 
 TEXTS_PER_BATCH = 32
 # USE-large's memory grows with the square of a text's length. This is about 1,000 words.
@@ -24,7 +25,9 @@ class UseEncoder:
         cut = np.array([text[:MAX_CHARACTERS] for text in texts] or [""], object)
         by_length = np.argsort([len(text) for text in cut], kind="stable")
         batches = np.array_split(cut[by_length], -(-len(cut) // TEXTS_PER_BATCH))
-        vectors = np.vstack([self._model(batch.tolist()).numpy() for batch in batches])[np.argsort(by_length)]
+        vectors = np.vstack([self._model(batch.tolist()).numpy() for batch in batches], dtype=np.float32)[
+            np.argsort(by_length)
+        ]
         truncated = np.array([len(text) > MAX_CHARACTERS for text in texts], bool)
         return Encoded(unit_rows(vectors[: len(texts)]), truncated)
 

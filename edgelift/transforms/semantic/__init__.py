@@ -1,4 +1,4 @@
-"""Each vector's nearest others by cosine: `top_k_cosine` in one call, or a plan of tasks for many machines."""
+"""Each vector's nearest others by cosine: in one call, or as a plan of tasks for many machines."""
 
 from edgelift.transforms.semantic.plan import SearchPlan, Task, check_index, plan_search
 from edgelift.transforms.semantic.search import Search, merge, sampled_recall, top_k_cosine, usable_rows

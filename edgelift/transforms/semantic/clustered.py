@@ -97,7 +97,7 @@ class ClusteredIndex:
         return float(np.quantile(gaps, TUNING_TARGET, method="higher")) + LEAST_GAP
 
     def _probe(self, queries: Coded, places: np.ndarray, gap: float, found: Neighbours) -> None:
-        """Search for the queries at `places`, gathering their probes so that each cluster is visited seldom."""
+        """Search for the queries at `places`, gathering probes so as to visit each cluster seldom."""
         askers, probed, count = [], [], 0
         for tile in tiles(len(places)):
             closeness = self._closeness(queries.take(places[tile]))

@@ -1,8 +1,4 @@
-"""Search among sparse vectors, through each term's list of the rows that have it.
-
-Reading whole lists is exact, but a term that half the catalogue has makes it quadratic. So in a large
-catalogue a query reads a budget of entries, the heaviest of each list, and scores its best finds exactly.
-"""
+"""Exact search among sparse vectors, through each term's list of the rows that have it."""
 
 from typing import NamedTuple
 
@@ -11,14 +7,6 @@ from scipy.sparse import csr_array
 
 from edgelift.compute import kernel
 from edgelift.transforms.neighbours import Neighbours, insert
-from edgelift.transforms.semantic.recall import RECALL_AT, TUNING_TARGET, recall, sample_of
-
-EXACT_WORK = 4e9  # Entries that an exact search of the whole catalogue may read: a few seconds' worth.
-UNLIMITED = 1 << 62
-BUDGETS = [1 << power for power in range(10, 16)]
-ENTRIES_PER_SCORING = 32  # A query scores one find exactly for so many entries of its budget.
-SHORT_LIST = 16  # Lists up to this long are always read whole, so they need no order.
-BINS = 1024
 
 
 class Lists(NamedTuple):
@@ -30,14 +18,14 @@ class Lists(NamedTuple):
 
     @classmethod
     def of(cls, matrix: csr_array) -> "Lists":
-        return cls(
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int32, copy=False).view(np.uint32),
-            matrix.data,
-        )
+        members = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(np.int64), members, matrix.data)
+
+    def lengths(self, lists: np.ndarray) -> np.ndarray:
+        return self.starts[1:][lists] - self.starts[lists]
 
 
-def unit_rows(rows: csr_array) -> csr_array:
+def unit_copy(rows: csr_array) -> csr_array:
     """A float32 copy at unit length, in which rows that are zero or not finite are empty."""
     rows = csr_array(rows, dtype=np.float32, copy=True)
     rows.sum_duplicates()
@@ -52,154 +40,66 @@ def unit_rows(rows: csr_array) -> csr_array:
 class PostingsIndex:
     """Rows that share no term are not neighbours."""
 
-    def __init__(self, vectors: csr_array, shard: range, k: int, exact: bool) -> None:
-        self._vectors, self._shard, self._k = vectors, shard, k
-        rows = unit_rows(vectors[shard.start : shard.stop])
-        self._by_row, self._by_term = Lists.of(rows), Lists.of(rows.tocsc())
-        self._budget = UNLIMITED
-        lengths = np.diff(self._by_term.starts)
-        if not exact and np.square(lengths[lengths > 0] * (vectors.shape[0] / len(shard))).sum() > EXACT_WORK:
-            self._sort_heaviest_first(np.flatnonzero(lengths > SHORT_LIST))
-            self._tune()
+    def __init__(self, vectors: csr_array, shard: range, k: int) -> None:
+        self.vectors, self.shard, self.k = vectors, shard, k
+        rows = unit_copy(vectors[shard.start : shard.stop])
+        self.by_row, self.by_term = Lists.of(rows), Lists.of(rows.tocsc())
 
     def neighbours(self, rows: np.ndarray) -> Neighbours:
-        queries = unit_rows(self._vectors[rows])
-        found = Neighbours.empty(len(rows), self._k)
-        depths = self._depths(queries)
-        scorings = max(min(self._budget, BUDGETS[-1]) // ENTRIES_PER_SCORING, 2 * self._k)
-        sums, touched = np.zeros(len(self._shard), np.float32), np.empty(len(self._shard), np.uint32)
-        spread, bins = np.zeros(queries.shape[1], np.float32), np.zeros(BINS + 1, np.int64)
-        own = rows.astype(np.int64) - self._shard.start
-        _search(
-            Lists.of(queries),
-            own,
-            depths,
-            self._by_term,
-            self._by_row,
-            scorings,
-            sums,
-            touched,
-            spread,
-            bins,
-            *found,
-        )
-        found.indices[found.indices >= 0] += self._shard.start
+        found = Neighbours.empty(len(rows), self.k)
+        sums, touched = np.zeros(len(self.shard), np.float32), np.empty(len(self.shard), np.uint32)
+        _search(self.queries(rows), rows, self.shard.start, self.by_term, sums, touched, found)
         return found
 
-    def _depths(self, queries: csr_array) -> np.ndarray:
-        """How far each term of each query reads its list: the budget, shared in proportion to squared weights."""
-        lengths = self._by_term.starts[1:][queries.indices] - self._by_term.starts[queries.indices]
-        if self._budget == UNLIMITED:
-            return lengths
-        depths = np.empty_like(lengths)
-        _share_budget(Lists.of(queries), lengths, self._budget, depths)
-        return depths
+    def queries(self, rows: np.ndarray) -> Lists:
+        return Lists.of(unit_copy(self.vectors[rows]))
 
-    def _sort_heaviest_first(self, terms: np.ndarray) -> None:
-        starts, members, weights = self._by_term
-        for start, stop in zip(starts[terms].tolist(), starts[terms + 1].tolist(), strict=True):
-            # Positive floats sort as their bits do, and integers sort several times faster than a stable argsort.
-            keys = (~np.abs(weights[start:stop]).view(np.int32)).astype(np.int64) << 32 | np.arange(
-                start, stop
-            )
-            order = np.sort(keys) & 0xFFFFFFFF
-            members[start:stop], weights[start:stop] = members[order], weights[order]
-
-    def _tune(self) -> None:
-        """Take the least budget that reaches the recall target on a sample, or else the largest."""
-        sample = sample_of(np.arange(self._vectors.shape[0]))
-        truth = self.neighbours(sample).top(RECALL_AT)
-        for self._budget in BUDGETS:
-            if recall(self.neighbours(sample), truth) >= TUNING_TARGET:
-                break
+    def exact_work(self) -> float:
+        """About how many entries an exact search of the whole catalogue reads, if all shards are like this."""
+        lengths = np.diff(self.by_term.starts)
+        return float(np.square(lengths[lengths > 0] * (self.vectors.shape[0] / len(self.shard))).sum())
 
 
 @kernel
-def _share_budget(queries: Lists, lengths: np.ndarray, budget: int, depths: np.ndarray) -> None:
-    """What short lists leave of their share goes to the longer ones, over a few rounds."""
-    for query in range(len(queries.starts) - 1):
-        rate = float(budget)  # Entries for a unit of squared weight.
-        for _ in range(4):
-            spare, open_weight = budget, 1e-9
-            for entry in range(queries.starts[query], queries.starts[query + 1]):
-                share = queries.weights[entry] * queries.weights[entry]
-                depths[entry] = min(lengths[entry], max(int(rate * share), SHORT_LIST))
-                if depths[entry] == lengths[entry]:
-                    spare -= lengths[entry]
-                else:
-                    open_weight += share
-            rate = max(spare, 0) / open_weight
+def offer(found: Neighbours, query: int, row: int, score: np.float32) -> None:
+    """Insert a sum of products, which rounding may have carried past 1."""
+    score = max(np.float32(-1), min(score, np.float32(1)))
+    insert(found.indices[query], found.scores[query], np.int32(row), score)
 
 
 @kernel
 def _search(
     queries: Lists,
     own: np.ndarray,
-    depths: np.ndarray,
+    first_row: int,
     by_term: Lists,
-    by_row: Lists,
-    scorings: int,
     sums: np.ndarray,
     touched: np.ndarray,
-    spread: np.ndarray,
-    bins: np.ndarray,
-    indices: np.ndarray,
-    scores: np.ndarray,
+    found: Neighbours,
 ) -> None:
-    """`sums` (by row), `spread` (by term) and `bins` are scratch space, zero between queries."""
+    """`own` is each query's row. `sums`, which is zero between queries, and `touched` are scratch space."""
     for query in range(len(own)):
-        entries = range(queries.starts[query], queries.starts[query + 1])
-        count, whole = _accumulate(queries, entries.start, entries.stop, depths, by_term, sums, touched)
-        least_bin, room = (0, count) if whole else _cut(sums, touched, count, scorings, bins)
-        for entry in entries:
-            spread[queries.members[entry]] = queries.weights[entry]
+        count = _accumulate(queries, query, by_term, sums, touched)
         floor = np.float32(-np.inf)
         for place in range(count):
             row = touched[place]
             score, sums[row] = sums[row], 0
-            if not whole:
-                level = int(abs(score) * BINS)
-                if score == 0 or level < least_bin or (level == least_bin and room == 0):
-                    continue
-                room -= level == least_bin
-                score = np.float32(0)
-                for entry in range(by_row.starts[row], by_row.starts[row + 1]):
-                    score += by_row.weights[entry] * spread[by_row.members[entry]]
-            if score >= floor and score != 0 and row != own[query]:
-                insert(
-                    indices[query],
-                    scores[query],
-                    np.int32(row),
-                    max(np.float32(-1), min(score, np.float32(1))),
-                )
-                floor = scores[query, -1]
-        for entry in entries:
-            spread[queries.members[entry]] = 0
+            if score >= floor and score != 0 and first_row + row != own[query]:
+                offer(found, query, first_row + row, score)
+                floor = found.scores[query, -1]
 
 
 @kernel
-def _accumulate(
-    queries: Lists,
-    first: int,
-    last: int,
-    depths: np.ndarray,
-    by_term: Lists,
-    sums: np.ndarray,
-    touched: np.ndarray,
-) -> tuple[int, bool]:
-    """Add up one query's products. Returns how many rows are in `touched`, and whether every list was read whole."""
-    total, whole = 0, True
-    for entry in range(first, last):
-        term = queries.members[entry]
-        total += depths[entry]
-        whole &= depths[entry] == by_term.starts[term + 1] - by_term.starts[term]
-    count, most_rows = 0, 2 * total >= len(sums)
-    for entry in range(first, last):
-        start, weight = by_term.starts[queries.members[entry]], queries.weights[entry]
-        rows, weights = (
-            by_term.members[start : start + depths[entry]],
-            by_term.weights[start : start + depths[entry]],
-        )
+def _accumulate(queries: Lists, query: int, by_term: Lists, sums: np.ndarray, touched: np.ndarray) -> int:
+    """Add up one query's products. Lists the rows that may have a sum in `touched`, and counts them."""
+    entries, total, count = range(queries.starts[query], queries.starts[query + 1]), 0, 0
+    for entry in entries:
+        total += by_term.starts[queries.members[entry] + 1] - by_term.starts[queries.members[entry]]
+    most_rows = 2 * total >= len(sums)  # Then looking at every row is cheaper than keeping track.
+    for entry in entries:
+        term, weight = queries.members[entry], queries.weights[entry]
+        part = slice(by_term.starts[term], by_term.starts[term + 1])
+        rows, weights = by_term.members[part], by_term.weights[part]
         if most_rows:
             for place in range(len(rows)):
                 sums[rows[place]] += weight * weights[place]
@@ -212,17 +112,4 @@ def _accumulate(
         count = len(sums)
         for row in range(count):
             touched[row] = row
-    return count, whole
-
-
-@kernel
-def _cut(sums: np.ndarray, touched: np.ndarray, count: int, wanted: int, bins: np.ndarray) -> tuple[int, int]:
-    """Where the `wanted` largest sums end: the lowest of their bins, and how many come from that bin."""
-    for place in range(count):
-        bins[min(int(abs(sums[touched[place]]) * BINS), BINS)] += sums[touched[place]] != 0
-    level = BINS
-    while level and bins[level] < wanted:
-        wanted -= bins[level]
-        level -= 1
-    bins[:] = 0
-    return level, wanted
+    return count

@@ -10,12 +10,15 @@ from scipy.sparse import csr_array, issparse
 from edgelift.compute import available_cores, blocks, map_threads
 from edgelift.errors import EdgeliftError
 from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.semantic.budgeted import BudgetedIndex
 from edgelift.transforms.semantic.clustered import ClusteredIndex
 from edgelift.transforms.semantic.cosine import usable
 from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.semantic.plan import LARGEST_BLOCK, SearchPlan, Task, plan_search
-from edgelift.transforms.semantic.postings import PostingsIndex, unit_rows
+from edgelift.transforms.semantic.postings import PostingsIndex, unit_copy
 from edgelift.transforms.semantic.recall import RECALL_AT, recall, sample_of
+
+EXACT_SPARSE_WORK = 4e9  # Entries of posting lists that an exact search may read: a few seconds' worth.
 
 
 class Index(Protocol):
@@ -26,7 +29,7 @@ class Index(Protocol):
 
 
 class Search:
-    """One process's part in a plan. It builds a shard's index when a task first needs it, and keeps the latest.
+    """One process's part in a plan. It builds a shard's index when a task needs it, and keeps the latest.
 
     `vectors` is an array of rows × dimensions, which may be memory-mapped, or a sparse array. Building is
     seeded, so processes agree without exchanging indexes; `workers` threads share that work.
@@ -54,7 +57,9 @@ class Search:
             case "clustered":
                 return ClusteredIndex(self._vectors, shard, self._k, self._workers)
             case "postings" | "all-postings" as name:
-                return PostingsIndex(self._vectors, shard, self._k, exact=name == "all-postings")
+                index = PostingsIndex(self._vectors, shard, self._k)
+                affordable = name == "all-postings" or index.exact_work() <= EXACT_SPARSE_WORK
+                return index if affordable else BudgetedIndex(index)
             case name:
                 from edgelift.transforms.semantic.factory import FactoryIndex
 
@@ -72,7 +77,7 @@ def merge(count: int, k: int, results: Iterable[tuple[np.ndarray, Neighbours]]) 
 
 
 def top_k_cosine(vectors: Any, k: int, workers: int | None = None, index: str = "auto") -> Neighbours:
-    """Each row's `k` nearest other rows, dense or sparse. Zero and non-finite rows have none and are nobody's.
+    """Each row's `k` nearest others, dense or sparse. Zero and non-finite rows have none and are nobody's.
 
     `index` is `auto` (exact for a small catalogue), `exact`, `clustered` or a FAISS factory string.
     """
@@ -101,11 +106,7 @@ def sampled_recall(vectors: Any, neighbours: Neighbours, seed: int) -> float:
     k = min(neighbours.indices.shape[1], RECALL_AT)
     truth = Neighbours.empty(len(sample), k)
     for block in blocks(vectors.shape[0], LARGEST_BLOCK):
-        index = (
-            PostingsIndex(vectors, block, k, exact=True)
-            if issparse(vectors)
-            else ExactIndex(vectors, block, k)
-        )
+        index: Index = (PostingsIndex if issparse(vectors) else ExactIndex)(vectors, block, k)
         truth.absorb(index.neighbours(sample))
     return recall(Neighbours(neighbours.indices[sample], neighbours.scores[sample]), truth)
 
@@ -113,7 +114,7 @@ def sampled_recall(vectors: Any, neighbours: Neighbours, seed: int) -> float:
 def _usable(vectors: Any, block: range) -> np.ndarray:
     if not issparse(vectors):
         return usable(vectors, block)
-    terms = np.diff(unit_rows(vectors[block.start : block.stop]).indptr)
+    terms = np.diff(unit_copy(vectors[block.start : block.stop]).indptr)
     return (block.start + np.flatnonzero(terms)).astype(np.int32)
 
 

@@ -1,4 +1,4 @@
-"""The Universal Sentence Encoder's loading code, on a SavedModel with its signature. Run by `make test-use`."""
+"""The Universal Sentence Encoder's loading code, on a SavedModel with its signature: `make test-use`."""
 
 import functools
 import http.server

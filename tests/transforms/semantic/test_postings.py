@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import coo_array, csr_array, random_array
 
-from edgelift.transforms.semantic import Search, SearchPlan, merge, postings, sampled_recall, top_k_cosine
+from edgelift.transforms.semantic import Search, SearchPlan, merge, sampled_recall, search, top_k_cosine
 from tests.transforms.semantic.oracle import assert_same, brute_force
 
 
@@ -41,7 +41,7 @@ def test_shards_and_blocks_change_nothing():
 
 
 def test_a_large_catalogue_reads_a_budget_and_keeps_its_recall(monkeypatch):
-    monkeypatch.setattr(postings, "EXACT_WORK", 0)
+    monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
     rows = catalogue(6000)
     found, exact = top_k_cosine(rows, 10), top_k_cosine(rows, 10, index="exact")
     recall = (found.scores >= exact.scores[:, -1:] - 1e-6).mean()
@@ -52,7 +52,7 @@ def test_a_large_catalogue_reads_a_budget_and_keeps_its_recall(monkeypatch):
 
 
 def test_twins_beyond_the_budget(monkeypatch):
-    monkeypatch.setattr(postings, "EXACT_WORK", 0)
+    monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
     rows = catalogue(1000)[np.r_[np.arange(1000), np.full(4000, 7)]]
     found = top_k_cosine(rows, 3)
     assert (found.indices[1002:] == [7, 1000, 1001]).all()
