@@ -9,6 +9,7 @@ import numpy as np
 
 from edgelift.errors import EdgeliftError, require
 from edgelift.transforms.encoders.protocol import Encoded
+from edgelift.transforms.encoders.recipe import MAX_TOKENS
 from edgelift.transforms.encoders.sources import Source
 from edgelift.transforms.encoders.tokens import CHARACTERS_PER_TOKEN
 from edgelift.transforms.texts import unit_rows
@@ -27,6 +28,7 @@ class SentenceEncoder:
             str(folder), device="cpu", local_files_only=True, trust_remote_code=False
         )
         self._model.eval()
+        self._limit = self._model.max_seq_length = min(self._model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
         self._counter = copy.deepcopy(self._model.tokenizer)
         self._lock = threading.Lock()  # A tokenizer changes its own settings on every call.
 
@@ -34,7 +36,7 @@ class SentenceEncoder:
         import torch
 
         torch.set_num_threads(1)
-        limit = self._model.max_seq_length
+        limit = self._limit
         cut = [text[: limit * CHARACTERS_PER_TOKEN] for text in texts] or [""]
         with self._lock:
             rows = self._counter(cut, truncation=True, max_length=limit + 1)["input_ids"]

@@ -1,7 +1,7 @@
-"""Search among sparse vectors at a fixed cost a query, where common terms would make an exact one quadratic.
+"""Search among sparse vectors at a fixed cost a query, where common terms would make exactness quadratic.
 
-A query reads a budget of entries, mostly from the lists of its heavy and rare terms. The rows that it meets are
-ranked by 512-bit sketches (Charikar, 2002), which cost one read of memory each, and the best are scored exactly.
+A query reads a budget of entries, mostly from the lists of its heavy and rare terms. The rows that it meets
+are ranked by 512-bit sketches (Charikar, 2002), one read of memory each, and the best are scored exactly.
 """
 
 from typing import NamedTuple

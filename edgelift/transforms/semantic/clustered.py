@@ -1,8 +1,8 @@
 """An inverted file for large catalogues, over clusters from FAISS's k-means.
 
 A stock inverted file takes queries one by one and so waits on memory. Here every vector is also a query, so
-all the queries that probe a cluster meet it in one matrix product. A query probes each cluster whose centroid
-is within a gap of its nearest, and the gap is the least that reaches the recall target on a sample.
+all the queries that probe a cluster meet it in one matrix product. The number of clusters that a query
+probes is the least that reaches the recall target on a sample.
 """
 
 import numpy as np
@@ -18,7 +18,6 @@ CLUSTERS_PER_ROOT = 2  # Times the square root of the number of vectors.
 TRAINING_ROWS_PER_CLUSTER = 24
 TRAINING_ROUNDS = 5
 CAUTION = 0.2  # Rounding errors are nearly independent, so they almost never pass this share of their worst.
-LEAST_GAP, WIDEST_GAP = 1e-4, 2.1
 PROBES_AT_ONCE = 1 << 23  # Bounds memory on data so shapeless that queries probe most clusters.
 
 
@@ -37,17 +36,17 @@ class ClusteredIndex:
             self._clusters = map_threads(
                 lambda group: self._encode(rows[group]).transposed(), groups, workers
             )
-            self._gap = self._tune(workers)
+            self._probes = self._tune(workers)
 
     def neighbours(self, rows: np.ndarray) -> Neighbours:
         found = Neighbours.empty(len(rows), self._k)
         if self._clusters:
-            queries, short, gap = self._encode(rows), np.arange(len(rows)), self._gap
+            queries, short, probes = self._encode(rows), np.arange(len(rows)), self._probes
             while len(short):  # A query whose clusters hold fewer than k vectors looks further.
                 found.indices[short], found.scores[short] = -1, -np.inf
-                self._probe(queries, short, gap, found)
-                short = short[(found.indices[short, -1] < 0) & (gap < WIDEST_GAP)]
-                gap *= 2
+                self._probe(queries, short, probes, found)
+                short = short[(found.indices[short, -1] < 0) & (probes < len(self._clusters))]
+                probes = min(2 * probes, len(self._clusters))
         return found
 
     def _encode(self, rows: np.ndarray) -> Coded:
@@ -62,7 +61,7 @@ class ClusteredIndex:
             len(self._centre), count, niter=TRAINING_ROUNDS, spherical=True, min_points_per_centroid=1
         )
         kmeans.train(directions(self._vectors, sample_of(rows, size=count * TRAINING_ROWS_PER_CLUSTER)))
-        centroids = kmeans.centroids
+        centroids = np.array(kmeans.centroids)
         centroids[~centroids.any(axis=1), 0] = 1  # Opposite vectors can cancel; a centroid needs a direction.
         centroids.flags.writeable = False
         return encode(centroids, np.arange(count, dtype=np.int32), self._centre, caution=0.0).transposed()
@@ -78,8 +77,8 @@ class ClusteredIndex:
     def _homes(self, rows: np.ndarray) -> np.ndarray:
         return self._closeness(self._encode(rows)).argmax(axis=1)
 
-    def _tune(self, workers: int) -> float:
-        """The gap within which lie the clusters of enough of a sample's true neighbours."""
+    def _tune(self, workers: int) -> int:
+        """How many of a query's nearest clusters hold enough of its true neighbours, on a sample."""
         sample = self._encode(sample_of(usable(self._vectors, range(len(self._vectors)))))
         truth = Neighbours.empty(len(sample.rows), min(self._k, RECALL_AT))
         places = np.arange(len(sample.rows))
@@ -91,27 +90,20 @@ class ClusteredIndex:
         map_threads(search_everywhere, tiles(len(places)), workers)
         asked, neighbours, _ = truth.pairs()
         if not len(asked):
-            return WIDEST_GAP
-        closeness = self._closeness(sample)
-        gaps = closeness.max(axis=1)[asked] - closeness[asked, self._homes(neighbours)]
-        return float(np.quantile(gaps, TUNING_TARGET, method="higher")) + LEAST_GAP
+            return 1
+        ranks = np.argsort(np.argsort(-self._closeness(sample), axis=1), axis=1)
+        return 1 + int(np.quantile(ranks[asked, self._homes(neighbours)], TUNING_TARGET, method="higher"))
 
-    def _probe(self, queries: Coded, places: np.ndarray, gap: float, found: Neighbours) -> None:
-        """Search for the queries at `places`, gathering probes so as to visit each cluster seldom."""
-        askers, probed, count = [], [], 0
-        for tile in tiles(len(places)):
-            closeness = self._closeness(queries.take(places[tile]))
-            near = np.flatnonzero(closeness >= closeness.max(axis=1, keepdims=True) - np.float32(gap))
-            askers.append(places[tile][near // len(self._clusters)])
-            probed.append(near % len(self._clusters))
-            count += len(near)
-            if tile.stop == len(places) or count > PROBES_AT_ONCE:
-                self._visit(queries, np.concatenate(askers), np.concatenate(probed), found)
-                askers, probed, count = [], [], 0
-
-    def _visit(self, queries: Coded, askers: np.ndarray, probed: np.ndarray, found: Neighbours) -> None:
-        for cluster, probes in zip(self._clusters, _grouped(probed, len(self._clusters)), strict=True):
-            scan(self._vectors, queries, askers[probes], cluster, found)
+    def _probe(self, queries: Coded, places: np.ndarray, probes: int, found: Neighbours) -> None:
+        """Search for the queries at `places`, so many together that each cluster is visited seldom."""
+        for askers in np.array_split(places, -(-len(places) * probes // PROBES_AT_ONCE)):
+            probed = np.empty((len(askers), probes), np.int32)
+            for tile in tiles(len(askers)):
+                closeness = self._closeness(queries.take(askers[tile]))
+                probed[tile] = np.argpartition(closeness, -probes, axis=1)[:, -probes:]
+            groups = _grouped(probed.ravel(), len(self._clusters))
+            for cluster, group in zip(self._clusters, groups, strict=True):
+                scan(self._vectors, queries, askers[group // probes], cluster, found)
 
 
 def _grouped(labels: np.ndarray, count: int) -> list[np.ndarray]:

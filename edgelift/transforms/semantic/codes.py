@@ -82,7 +82,7 @@ def _session() -> Any:
 def _encode(vectors: np.ndarray, centre: np.ndarray, caution: float, coded: Coded) -> None:
     rows, codes, steps, offsets, inverse_lengths = coded
     for place in range(len(rows)):
-        row = np.int64(rows[place])
+        row = rows[place]
         inverse_length = 1 / np.sqrt(dot(vectors, row, row))
         largest = 1e-20
         for axis in range(len(centre)):

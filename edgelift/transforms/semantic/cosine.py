@@ -4,6 +4,8 @@ Sums are taken in float64, in an order that depends on nothing but the dimension
 in any block, on any thread and from either end, and equal vectors tie exactly.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -23,8 +25,8 @@ def dot(vectors: np.ndarray, first: int, second: int) -> float:
 
 
 @kernel
-def cosine(vectors: np.ndarray, first: int, second: int, inverse_lengths: float) -> np.float32:
-    """Of two rows, given one over the product of their lengths."""
+def cosine(vectors: np.ndarray, first: int, second: int, inverse_lengths: float) -> Any:
+    """Of two rows, as float32, given one over the product of their lengths."""
     return np.float32(max(-1.0, min(1.0, dot(vectors, first, second) * inverse_lengths)))
 
 
@@ -41,7 +43,7 @@ def rank_proposals(
                 score = cosine(
                     vectors, row, other, inverse_length * (1 / np.sqrt(dot(vectors, other, other)))
                 )
-                insert(indices[place], scores[place], np.int32(other), score)
+                insert(indices[place], scores[place], other, score)
 
 
 def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
@@ -54,7 +56,7 @@ def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
 def without_surplus_twins(vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
     """Of each group of equal rows, keep the first k + 1. The others lose every tie, so enter no list."""
     hashes = np.zeros(len(rows), np.uint64)
-    multipliers = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
+    multipliers = np.random.PCG64(0).random_raw(vectors.shape[1])
     _hash(vectors.view(np.uint32), rows, multipliers, hashes)
     order = np.argsort(hashes, kind="stable")
     earlier_twins = np.arange(len(rows)) - np.searchsorted(hashes[order], hashes[order])

@@ -51,10 +51,8 @@ class FactoryIndex:
         for block in blocks(len(rows) if len(self._rows) else 0, ROWS_AT_ONCE):
             part = slice(block.start, block.stop)
             _, places = self._index.search(directions(self._vectors, rows[part]), self._proposals)
-            proposals = np.where(places < 0, -1, self._rows[places]).astype(np.int64)
-            rank_proposals(
-                self._vectors, rows[part].astype(np.int64), proposals, found.indices[part], found.scores[part]
-            )
+            proposals = np.where(places < 0, -1, self._rows[places])
+            rank_proposals(self._vectors, rows[part], proposals, found.indices[part], found.scores[part])
         return found
 
     def _tune(self, sample: np.ndarray, truth: Neighbours) -> None:

@@ -1,6 +1,6 @@
 """Exact search among sparse vectors, through each term's list of the rows that have it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -55,16 +55,16 @@ class PostingsIndex:
         return Lists.of(unit_copy(self.vectors[rows]))
 
     def exact_work(self) -> float:
-        """About how many entries an exact search of the whole catalogue reads, if all shards are like this."""
+        """How many entries an exact search of the whole catalogue reads, if all shards are like this."""
         lengths = np.diff(self.by_term.starts)
         return float(np.square(lengths[lengths > 0] * (self.vectors.shape[0] / len(self.shard))).sum())
 
 
 @kernel
-def offer(found: Neighbours, query: int, row: int, score: np.float32) -> None:
+def offer(found: Neighbours, query: int, row: Any, score: Any) -> None:
     """Insert a sum of products, which rounding may have carried past 1."""
-    score = max(np.float32(-1), min(score, np.float32(1)))
-    insert(found.indices[query], found.scores[query], np.int32(row), score)
+    row, score = np.int32(row), max(np.float32(-1), min(score, np.float32(1)))
+    insert(found.indices[query], found.scores[query], row, score)
 
 
 @kernel

@@ -55,7 +55,7 @@ def _scan(
     bounds, peaks, flags, flag_words, hits, cosines = scratch
     for down in range(len(places)):
         place = places[down]
-        row, step, offset = np.int64(queries.rows[place]), queries.steps[place], queries.offsets[place]
+        row, step, offset = queries.rows[place], queries.steps[place], queries.offsets[place]
         indices, scores = found.indices[place], found.scores[place]
         for across in range(len(bounds)):
             bounds[across] = np.float32(tile[down, across]) * steps[across] * step + offsets[across] + offset
@@ -64,7 +64,7 @@ def _scan(
             count = _between(bounds, low, high, flags, flag_words, hits)
             for hit in range(count):  # Apart from the branches below, so that its waits for memory overlap.
                 scale = queries.inverse_lengths[place] * inverse_lengths[hits[hit]]
-                cosines[hit] = cosine(vectors, row, np.int64(rows[hits[hit]]), scale)
+                cosines[hit] = cosine(vectors, row, rows[hits[hit]], scale)
             for hit in range(count):
                 if cosines[hit] >= scores[-1] and rows[hits[hit]] != row:
                     insert(indices, scores, rows[hits[hit]], cosines[hit])
@@ -73,7 +73,12 @@ def _scan(
 
 @kernel
 def _between(
-    bounds: np.ndarray, low: float, high: float, flags: np.ndarray, flag_words: np.ndarray, hits: np.ndarray
+    bounds: np.ndarray,
+    low: np.float32,
+    high: np.float32,
+    flags: np.ndarray,
+    flag_words: np.ndarray,
+    hits: np.ndarray,
 ) -> int:
     """List the places of the bounds from `low` up to `high` in `hits`, and count them. Few bounds are."""
     for across in range(len(bounds)):  # Has no branch, so it runs in vector lanes.
