@@ -30,8 +30,11 @@ def sniff(lines: list[str], request: Request) -> Dialect | None:
     """The dialect that gives a known header, else the one that gives the most even rows. None if blank."""
     best: Dialect | None = None
     best_score: tuple[float, ...] = ()
+    text = "".join(lines)
+    # Decimal commas can make rows as even as the semicolons between them do.
+    surer = ("\t", "::", ";") if text.count(";") >= text.count(",") else ("\t", "::")
     for separator in SEPARATORS:
-        if separator != " " and not any(separator in line for line in lines):
+        if separator != " " and separator not in text:
             continue
         parsed = list(split_rows(lines, separator))
         rows = [row[: limits.COLUMNS + 1] for _, _, row in parsed]
@@ -42,7 +45,14 @@ def sniff(lines: list[str], request: Request) -> Dialect | None:
         even = sum(len(row) in (width, len(header.names)) for row in data) / len(data) if data else 1.0
         is_table = len(header.names) > 1 and even >= 0.5
         is_known, roles = header.fit if is_table else (False, 0)
-        score = (is_known and roles > 0, is_table, separator != " ", roles, round(even, 1))
+        score = (
+            is_known and roles > 0,
+            is_table,
+            separator != " ",
+            roles,
+            round(even, 1),
+            separator in surer,
+        )
         if score > best_score:
             start = parsed[header.start - 1][1] if header.is_present else parsed[header.start][0]
             best, best_score = Dialect(separator, header, start + 1, data), score

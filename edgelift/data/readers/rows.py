@@ -81,7 +81,7 @@ def _without_rejected(source: str, chunk: Chunk, table: pa.Table) -> Rows:
 def _merged(parts: list[Rows]) -> Rows:
     tables = [part.table for part in parts if len(part.table)] or [parts[0].table]
     return Rows(
-        pa.concat_tables(tables).combine_chunks(),
+        pa.concat_tables(tables),
         dict(sum((Counter(part.dropped) for part in parts), Counter[str]())),
         [problem for part in parts for problem in part.problems],
         dict(sum((Counter(part.counts) for part in parts), Counter[str]())),

@@ -110,6 +110,11 @@ def test_numbered_columns_with_or_without_a_header(write, header):
     ]
 
 
+def test_decimal_commas_without_a_header(write):
+    path = write("1;2;4,5\n1;3;3,0\n")
+    assert interactions(path, "item rating", user="1", item="2", rating="3") == [("2", 4.5), ("3", 3)]
+
+
 def test_adjacency_lines(write):
     path = write("0 0 1\r\n1 \r\n2\r\n3 1 1\r\n\r\n", "lines.txt")
     assert interactions(path) == [("0", "0"), ("0", "1"), ("3", "1"), ("3", "1")]
