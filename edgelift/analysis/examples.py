@@ -18,7 +18,7 @@ RELATIONS = {"item": ("semantic", "item_knn"), "user": ("interaction", "pseudo_l
 class Example(NamedTuple):
     name: str
     interactions: int
-    #: For each relation, the best neighbours' names and weights; for `interaction`, the latest.
+    #: For each relation, the best neighbours' names and weights; for `interaction`, the latest if known.
     neighbours: dict[str, list[tuple[str, float]]]
 
 

@@ -19,6 +19,7 @@ from edgelift.analysis.settings import Settings
 from edgelift.compute import blocks, kernel, map_threads
 
 QUICK_TABLE_BYTES, MOST_TABLE_BYTES = 150_000_000, 1_600_000_000
+QUICK_OUTERMOST = 2048
 MOST_PAIRS = 20_000_000
 ROUND = 16  # blocks between two looks at the allowance
 BLOCK_STEPS = 10_000_000
@@ -57,8 +58,7 @@ def widest_gap(
     for size, edges in biconnected_parts(component.graph, int(component.nodes[-1])):
         if min(size // 2, high) <= low:
             break
-        too_large = allowance.steps < np.inf and size**2 > allowance.table_bytes
-        if too_large or not allowance.spend(PART_STEPS + 100 * len(edges)):
+        if not allowance.spend(PART_STEPS + 100 * len(edges)):
             unsettled = max(unsettled, size // 2)
             break
         ends = np.unique(np.concatenate(split_pairs(edges)), return_inverse=True)[1]
@@ -78,14 +78,22 @@ class _Search:
         self.stride = 2 if part.graph.is_bipartite else 1  # in a bipartite graph every gap is even
         self.kind = np.min_scalar_type(2 * part.radius)
         fitting = int((allowance.table_bytes / self.kind.itemsize) ** 0.5)
-        self.nodes = np.sort(np.argsort(-part.depths, kind="stable")[:fitting]).astype(np.int32)
+        size = min(len(part.nodes), fitting)
+        if allowance.steps < np.inf and (size < len(part.nodes) or self._table_steps(size) > allowance.steps):
+            allowance.steps /= 2  # only the lower bound can gain, which is worth less work
+            size = min(size, QUICK_OUTERMOST)
+            while size > BATCH and self._table_steps(size) > allowance.steps / 2:
+                size //= 2
+        self.nodes = np.sort(np.argsort(-part.depths, kind="stable")[:size]).astype(np.int32)
+
+    def _table_steps(self, size: int) -> float:
+        return size * (self.part.steps() / BATCH + len(self.part.graph.edges) / 16 + 3 * size)
 
     def run(self, low: int) -> tuple[int, int]:
         """A gap that occurs, at least `low`, and one that no gap here exceeds."""
         size, ceiling = len(self.nodes), 2 * self.part.radius
         whole = size == len(self.part.nodes)
-        steps = size * (self.part.steps() / BATCH + len(self.part.graph.edges) / 16 + 3 * size)
-        if ceiling <= low or not self.allowance.spend(steps):
+        if ceiling <= low or not self.allowance.spend(self._table_steps(size)):
             return low, ceiling
         table = np.empty((size, size), self.kind)
 

@@ -146,7 +146,7 @@ def _draw_batches(
     costly = component.is_long and FEWEST_BATCHES * component.steps() > budget
     size = min(SMALL_BATCH if costly else BATCH, len(component.nodes))
     affordable, disjoint = budget / component.steps(size), len(component.nodes) // size
-    cheap = min(affordable / 32, disjoint, USUAL_BATCHES)
+    cheap = min(affordable / 8, disjoint, USUAL_BATCHES)
     asked = min(samples / QUADRUPLES_PER_BATCH, affordable * samples / QUADRUPLES / 4, MOST_BATCHES)
     count = min(int(max(FEWEST_BATCHES, cheap, asked)), samples)
     rounds = blocks(count, disjoint)
