@@ -9,7 +9,7 @@ from tests.data.exports import runs
     ("question", "line"),
     [
         (["--item", "cold"], "  0.250 -> a (Red kettle)  [low]"),
-        (["--user", "u1"], "      0.75  -semantic 0.75-> it"),
+        (["--user", "u1"], "      0.750  -semantic 0.75-> it"),
     ],
 )
 def test_explain_prints_its_answer(tmp_path, question, line):

@@ -70,16 +70,16 @@ def test_a_user_shows_each_pseudo_label_with_its_paths(graph):
         "",
         "1. pot (Teapot), weight 0.500",
         "    from kettle (Red kettle)",
-        "      0.88  -semantic 0.88-> it",
-        "      0.58  -brand-> brand Acme <-brand- it",  # 1 / sqrt(3)
+        "      0.875  -semantic 0.88-> it",
+        "      0.577  -brand-> brand Acme <-brand- it",  # 1 / sqrt(3)
         "    from mug",
-        "      0.82  shares 2 users with it",  # 2 / sqrt(3 x 2)
-        "      0.71  -made_of-> entity pot -used_in-> it",  # 1 / sqrt(2)
+        "      0.816  shares 2 users with it",  # 2 / sqrt(3 x 2)
+        "      0.707  -made_of-> entity pot -used_in-> it",  # 1 / sqrt(2)
         "    from user me",
-        "      0.35  -user_knn 0.50-> user v -interaction-> it",  # 0.5 / sqrt(2)
+        "      0.354  -user_knn 0.50-> user v -interaction-> it",  # 0.5 / sqrt(2)
         "",
         "2. far, weight 0.125",
-        "    No short path in this run's relations leads to it.",
+        "    No path in this run's relations leads to it.",
     ]
 
 
@@ -87,6 +87,19 @@ def test_shared_users_are_not_repeated_beside_their_item_knn_edge(tmp_path):
     edges = {"interaction": [("u", "a"), ("v", "a"), ("v", "b")], "item_knn": [("a", "b", 0.75)]}
     [label] = explain(write_run(tmp_path, edges | {"pseudo_label": [("u", "b", 1)]}), user="u").pseudo_labels
     assert [path.way for path in label.paths] == ["-item_knn 0.75-> it"]
+
+
+def test_a_long_walk_is_traced_along_the_catalogues_facts(tmp_path):
+    a, b, c = (("item", name) for name in "abc")
+    edges = {
+        "interaction": [("u", "a")],
+        "kg": [(a, "x", 1, "by"), (b, "x", 1, "by"), (b, "y", 1, "in"), (c, "y", 1, "in")],
+        "item_knn": [("a", "m", 1), ("m", "n", 1), ("n", "c", 1)],
+        "pseudo_label": [("u", "c", 1)],
+    }
+    [path] = explain(write_run(tmp_path, edges), user="u").pseudo_labels[0].paths
+    assert (path.start.id, path.way) == ("a", "-by-> entity x <-by- b -in-> entity y <-in- it")
+    assert path.strength == pytest.approx(1 / math.sqrt(2 * 2 * 2))
 
 
 def test_nodes_with_nothing_to_show(graph):
@@ -106,6 +119,7 @@ def test_a_popular_item_counts_the_users_that_it_does_not_list(tmp_path):
         ({}, "--item ID or --user ID"),
         ({"item": "pot", "user": "me"}, "--item ID or --user ID"),
         ({"item": "TEA"}, r"no item with the id `TEA`. These come close: pot \(Teapot\)"),
+        ({"item": "\udcff"}, "no item with the id"),
         ({"user": "pot"}, "no user with the id `pot`. Its first are: user me"),
     ],
 )
@@ -147,7 +161,16 @@ def brute_force(edges, user, target):
     for item in history:
         if shared := owners[item] & owners.get(target, set()):
             best[item, "users"] = len(shared) / math.sqrt(len(owners[item]) * len(owners[target]))
-    return sorted(best.values(), reverse=True)
+    if best:
+        return sorted(best.values(), reverse=True)
+    for allowed in ([step for step in steps if step[0] == "brand"], steps):
+        reach = dict.fromkeys(history, 1.0)
+        for _, a, b, w in allowed * len(allowed):
+            degree = 1 if a in history else sum(start == a for _, start, _, _ in allowed)
+            reach[b] = max(reach.get(b, 0), reach.get(a, 0) * w / math.sqrt(degree))
+        if reach.get(target):
+            return [reach[target]]
+    return []
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -35,7 +35,7 @@ def explain(
 
 def _find(graph: Graph, node_type: str, name: str) -> int:
     """A node's number. If there is none, the error shows ids and titles that come close."""
-    nodes = graph.nodes(node_type)
+    nodes, name = graph.nodes(node_type), name.encode(errors="backslashreplace").decode()
     [index] = graph.index(node_type, [name])
     if index >= 0:
         return graph.offsets[node_type] + int(index)

@@ -28,6 +28,14 @@ class Hop(NamedTuple):
         return self._replace(start=self.end, end=self.start, forward=not self.forward)
 
 
+class Route(NamedTuple):
+    """`paths` counts the parallel paths that `hops` stands for."""
+
+    hops: tuple[Hop, ...]
+    strength: float
+    paths: int = 1
+
+
 class Surroundings:
     """Reads a graph by node numbers. It holds one file at a time, however large the run."""
 

@@ -1,4 +1,4 @@
-"""The short paths that lead from a user's history to some items.
+"""The paths that lead from a user's history to some items.
 
 A path's strength is the product of its weights. A node in between divides that by the square root of its
 number of edges, so a small brand says more than a large category.
@@ -8,24 +8,16 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.data.explain.around import Hop, Surroundings
+from edgelift.data.explain.around import Hop, Route, Surroundings
+from edgelift.data.explain.far import far_routes
 from edgelift.data.explain.results import Path
 
 PATHS_KEPT = 5
 USER_RELATIONS = ("interaction", "user_knn", "pseudo_label", "negative")
-
-
-class Route(NamedTuple):
-    """`paths` counts the parallel paths that `hops` stands for."""
-
-    hops: tuple[Hop, ...]
-    strength: float
-    paths: int = 1
 
 
 def strongest_paths(
@@ -34,7 +26,15 @@ def strongest_paths(
     """For each target, the strongest few paths that differ in their start or their relations."""
     if not targets:
         return {}
-    routes = [*_through_catalogue(around, history, targets), *_through_users(around, user, history, targets)]
+    relations = [relation for relation in around.graph.relations if relation not in USER_RELATIONS]
+    routes = [
+        *_through_catalogue(around, relations, history, targets),
+        *_through_users(around, user, history, targets),
+    ]
+    # Walks follow the catalogue's facts, so those are searched before the computed neighbours are added.
+    for searched in ([name for name in relations if name not in ("semantic", "item_knn")], relations):
+        if searched and history and (far := targets - {route.hops[-1].end for route in routes}):
+            routes += far_routes(around.graph, searched, history, far)
     by_target = defaultdict(list)
     for route in _merge_parallel(routes):
         by_target[route.hops[-1].end].append(route)
@@ -63,9 +63,10 @@ def _merge_parallel(routes: Iterable[Route]) -> Iterator[Route]:
         yield max(group, key=lambda route: route.strength)._replace(paths=sum(route.paths for route in group))
 
 
-def _through_catalogue(around: Surroundings, history: set[int], targets: set[int]) -> Iterator[Route]:
+def _through_catalogue(
+    around: Surroundings, relations: list[str], history: set[int], targets: set[int]
+) -> Iterator[Route]:
     """One or two steps along the relations between items, attribute values and entities."""
-    relations = [relation for relation in around.graph.relations if relation not in USER_RELATIONS]
     ends = history | targets
     hops = [hop for relation in relations for hop in _one_way(around.hops(relation, ends))]
     from_history = defaultdict(list)

@@ -45,7 +45,11 @@ class Step:
     @property
     def arrow(self) -> str:
         name = harmless(self.label if self.relation == "kg" and self.label else self.relation)
-        text = name if self.weight == 1 else f"{name} {self.weight:.2f}"
+        text = (
+            name
+            if self.weight == 1 and self.relation not in ("semantic", "item_knn", "user_knn")
+            else f"{name} {self.weight:.2f}"
+        )
         return f"-{text}->" if self.forward else f"<-{text}-"
 
 
@@ -108,9 +112,9 @@ class PseudoLabel:
         lines = [f"{self.item}, weight {self.weight:.3f}"]
         for start in dict.fromkeys(path.start for path in self.paths):
             lines.append(f"    from {start}")
-            lines += [f"      {path.strength:.2f}  {path.way}" for path in self.paths if path.start == start]
+            lines += [f"      {path.strength:.3f}  {path.way}" for path in self.paths if path.start == start]
         return "\n".join(
-            lines if self.paths else [*lines, "    No short path in this run's relations leads to it."]
+            lines if self.paths else [*lines, "    No path in this run's relations leads to it."]
         )
 
 
