@@ -40,14 +40,12 @@ def measure(graph: edgelift.Graph, scratch: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        if len(sys.argv) > 1:
-            graph = edgelift.load(sys.argv[1])
-        else:
-            gowalla, out = data_folder() / "gowalla", Path(scratch, "run")
-            graph = edgelift.run(
-                gowalla / "train.txt", out, test=gowalla / "test.txt", report=False, quiet=True
-            )
-        measure(graph, Path(scratch))
+        run = sys.argv[1] if len(sys.argv) > 1 else Path(scratch, "run")
+        if len(sys.argv) == 1:
+            # In a process of its own: a command's peak memory is never reported below its parent's.
+            train, test = (data_folder() / "gowalla" / name for name in ("train.txt", "test.txt"))
+            time_command([EDGELIFT, "run", train, "--test", test, "--no-report", "--out", run])
+        measure(edgelift.load(run), Path(scratch))
 
 
 if __name__ == "__main__":

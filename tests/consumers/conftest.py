@@ -1,6 +1,7 @@
 """Exports read by the real trainers. `make test-consumers` installs each under EDGELIFT_ENVS."""
 
 import importlib.util
+import json
 import os
 import subprocess
 import sys
@@ -29,16 +30,6 @@ def demo(tmp_path_factory):
     return graph
 
 
-@pytest.fixture(scope="session")
-def awkward(tmp_path_factory):
-    return runs.awkward(tmp_path_factory.mktemp("awkward"))
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return runs.tiny(tmp_path_factory.mktemp("tiny"))
-
-
 @pytest.fixture(scope="module")
 def consumer(request, tmp_path_factory):
     """Runs a script, and returns its output, in the Python that has the test module's `CONSUMER`."""
@@ -60,3 +51,13 @@ def consumer(request, tmp_path_factory):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def probed(request, consumer, demo, tmp_path):
+    """(graph, export's folder, what the consumer made of it) for a real run and for two small, hard ones."""
+    name = request.module.CONSUMER[0]
+    graphs = demo, runs.tiny(tmp_path / "tiny"), runs.awkward(tmp_path / "awkward")
+    folders = [edgelift.export(graph, name, tmp_path / str(n)).path for n, graph in enumerate(graphs)]
+    found = json.loads(consumer(f"tests/consumers/probes/probe_{name}.py", *folders))
+    return list(zip(graphs, folders, found, strict=True))

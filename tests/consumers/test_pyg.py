@@ -1,5 +1,3 @@
-import json
-
 from edgelift import export
 from tests.consumers.checks import BETTER_THAN_CHANCE, figure
 from tests.data.exports.runs import id_map, positive_edges
@@ -7,11 +5,8 @@ from tests.data.exports.runs import id_map, positive_edges
 CONSUMER = "pyg", "torch_geometric"
 
 
-def test_pyg_reads_every_node_and_edge(consumer, demo, tiny, awkward, tmp_path):
-    graphs = demo, tiny, awkward
-    folders = [export(graph, "pyg", tmp_path / str(n)).path for n, graph in enumerate(graphs)]
-    found = json.loads(consumer("tests/consumers/probes/probe_pyg.py", *folders))
-    for graph, folder, loaded in zip(graphs, folders, found, strict=True):
+def test_pyg_reads_every_node_and_edge(probed):
+    for graph, folder, loaded in probed:
         ids = id_map(folder)
         assert loaded["nodes"] == {name: count for name, count in graph.manifest["nodes"].items() if count}
         edges = [

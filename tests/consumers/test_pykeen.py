@@ -1,5 +1,3 @@
-import json
-
 from edgelift import export
 from tests.consumers.checks import BETTER_THAN_CHANCE, decoded, figure, of_users_in, pairs
 from tests.data.exports.runs import heldout_pairs, positive_edges, triple_set
@@ -7,11 +5,8 @@ from tests.data.exports.runs import heldout_pairs, positive_edges, triple_set
 CONSUMER = "pykeen", "pykeen"
 
 
-def test_pykeen_reads_every_triple_and_masks_only_real_pairs(consumer, demo, tiny, awkward, tmp_path):
-    graphs = demo, tiny, awkward
-    folders = [export(graph, "pykeen", tmp_path / str(n)).path for n, graph in enumerate(graphs)]
-    found = json.loads(consumer("tests/consumers/probes/probe_pykeen.py", *folders))
-    for graph, loaded in zip(graphs, found, strict=True):
+def test_pykeen_reads_every_triple_and_masks_only_real_pairs(probed):
+    for graph, _, loaded in probed:
         test = heldout_pairs(graph, "test")
         assert set(test) & set(pairs(graph, "pseudo_label"))
         assert triple_set(loaded["train"]) == positive_edges(graph)

@@ -1,4 +1,3 @@
-import json
 from urllib.parse import unquote
 
 import pytest
@@ -11,11 +10,8 @@ from tests.folders import write_run
 CONSUMER = "recbole", "recbole"
 
 
-def test_recbole_trains_on_pseudo_labels_and_masks_only_real_pairs(consumer, demo, tiny, awkward, tmp_path):
-    graphs = demo, tiny, awkward
-    folders = [export(graph, "recbole", tmp_path / str(n)).path for n, graph in enumerate(graphs)]
-    found = json.loads(consumer("tests/consumers/probes/probe_recbole.py", *folders))
-    for graph, ways in zip(graphs, found, strict=True):
+def test_recbole_trains_on_pseudo_labels_and_masks_only_real_pairs(probed):
+    for graph, _, ways in probed:
         real, valid, test = (
             pairs(graph, "interaction"),
             heldout_pairs(graph, "valid"),

@@ -27,6 +27,8 @@ class Edges(NamedTuple):
     dst: np.ndarray
 
     def where(self, chosen: np.ndarray) -> "Edges":
+        if chosen.all():
+            return self
         return Edges(self.name, self.table.filter(chosen), self.src[chosen], self.dst[chosen])
 
     def has(self, column: str) -> bool:
@@ -47,7 +49,7 @@ class Contents:
         return [relation for relation in self.chosen if relation != "negative"]
 
     def edges(self, relation: str) -> Edges:
-        return self._numbered(relation, self.graph.edges(relation))
+        return self._numbered(relation, pa.concat_tables(self.graph.edge_blocks(relation)))
 
     def heldout(self, split: str) -> Edges:
         """A split's rows as edges of weight 1."""

@@ -1,6 +1,6 @@
 """Node-link JSON for `networkx.node_link_graph`: a `MultiDiGraph` whose nodes are `(type, id)` tuples.
 
-JSON holds any id exactly, which GraphML does not, and networkx reads it several times faster.
+JSON holds any id exactly. GraphML is XML, which has no way to write most control characters.
 """
 
 import json

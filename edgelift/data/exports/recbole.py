@@ -7,6 +7,7 @@ their own, which the script adds for training alone.
 
 import json
 import os
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 
 from edgelift.data import schema, storage
 from edgelift.data.exports.contents import PAIR_RELATIONS, Contents, Edges, Format, write_ids
-from edgelift.data.exports.text import Column, inert, joined, token, tokens, write_rows
+from edgelift.data.exports.text import Column, inert, joined, tokens, write_rows
 from edgelift.data.exports.triples import entity_labels, relation_labels
 
 # A fixed name: the folder can be renamed, and one called ml-100k is not swapped for RecBole's own copy.
@@ -72,9 +73,8 @@ def write(contents: Contents, folder: Path) -> list[str]:
     )
     (folder / "config.yaml").write_text(config, "utf-8")
     shutil.copyfile(Path(__file__).parent / "templates" / "train_recbole.py", folder / "train.py")
-    return [
-        f"To train where RecBole is installed: python {storage.join(contents.out, 'train.py')} --model=BPR"
-    ]
+    script = shlex.quote(storage.join(contents.out, "train.py"))
+    return [f"To train where RecBole is installed: python {script} --model=BPR"]
 
 
 def _write_atomic(path: Path, fields: Mapping[str, Column]) -> None:
@@ -111,7 +111,7 @@ def _item_fields(contents: Contents, ids: pa.Array) -> dict[str, Column]:
         if attribute not in schema.BUILT_IN_RELATIONS:
             values = contents.matrix(contents.edges(attribute), "item", attribute)
             members = ids.take(values.indices + contents.graph.offsets[attribute])
-            name = f"{attribute}_attribute" if attribute in FIELDS else token(attribute).replace(":", "%3A")
+            name = f"{attribute}_attribute" if attribute in FIELDS else attribute
             fields[f"{name}:token_seq"] = pc.binary_join(
                 pa.ListArray.from_arrays(values.indptr, members), " "
             )

@@ -37,6 +37,10 @@ def inert(column: Column) -> Column:
 
     Text that starts with an apostrophe gets one too, so removing one leading apostrophe always undoes it.
     """
+    # Most columns have only a few distinct first bytes, and none that needs the slower search.
+    starts = pc.unique(pc.binary_slice(column.cast(pa.binary()), 0, 1)).drop_null()
+    if all(start.isalnum() for start in starts.to_pylist()):
+        return column
     return pc.replace_substring_regex(column, r"^(['\t\r\n]|[\s\pZ]*[=+\-@＝＋－＠])", r"'\1")
 
 

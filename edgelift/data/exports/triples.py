@@ -9,9 +9,7 @@ from edgelift.data.exports.text import Column, joined, token
 
 def entity_labels(nodes: pa.Table, ids: Column) -> Column:
     """`type:id` for each node, from the tokens of the ids, so that user 7 and item 7 stay apart."""
-    types = pc.unique(nodes["type"])
-    names = pa.array([token(name).replace(":", "%3A") for name in types.to_pylist()])
-    return joined(names.take(pc.index_in(nodes["type"], types)), ids, separator=":")
+    return joined(nodes["type"], ids, separator=":")
 
 
 def relation_labels(edges: Edges) -> Column:

@@ -14,7 +14,10 @@ def bucket(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     with moto.mock_aws():
-        boto3.client("s3").create_bucket(Bucket="exports")
+        # Beam opens a session for every call, and loading one takes far longer than the call.
+        session = boto3.session.Session()
+        monkeypatch.setattr(boto3.session, "Session", lambda: session)
+        session.client("s3").create_bucket(Bucket="exports")
         yield "s3://exports"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from edgelift.data import storage
 from edgelift.data.exports import export
 from tests.data.exports import runs
 from tests.data.exports.runs import (
@@ -189,6 +190,19 @@ def test_pyg_edge_attributes(tiny, tmp_path):
     interactions = stores["user", "interaction", "item"]
     np.testing.assert_equal(interactions["rating"].numpy(), [4.5, np.nan, 3, 5])
     assert interactions["time"].tolist() == [1_600_000_000_123_000] * 4
+
+
+def test_pyg_items_have_their_vectors_while_the_run_keeps_them(tmp_path):
+    torch = pytest.importorskip("torch")
+    graph = write_run(tmp_path / "run", {"interaction": [("u", "a"), ("u", "b")]})
+    kept = tmp_path / "run/_work/vectors.npy"
+    kept.parent.mkdir()
+    np.save(kept, np.array([[3, 4], [np.nan, 1]], np.float32))
+    graph.manifest["kept"] = {"vectors": {"file": kept.name, "checksum": storage.checksum(str(kept))}}
+    export(graph, "pyg", tmp_path, unsplit=True)
+    assert torch.load(tmp_path / "graph.pt")["item"]["x"].tolist() == [[3, 4], [0, 1]]
+    kept.unlink()
+    assert "Items have no `x`" in str(export(graph, "pyg", tmp_path, unsplit=True))
 
 
 def node_link(path):
