@@ -27,7 +27,7 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None
     triples, links = _reads(inputs, "kg", "triples"), _reads(inputs, "links", "links")
     prepared = _prepare(inputs, settings, (links or triples) if settings.linked_only else ())
     catalogue = Catalogue(prepared, triples, links, settings.relations)
-    dense, lexical = _text_neighbours(inputs, settings, prepared, has_text, model)
+    dense, terms, lexical = _text(inputs, settings, prepared, has_text, model)
 
     goals: list[Stage] = [GivenRows(prepared)]
     if settings.wants("semantic"):
@@ -35,7 +35,7 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None
     for node_type in ("item", "user"):
         if settings.wants(f"{node_type}_knn"):
             goals.append(KnnEdges(KnnIndex(prepared, node_type, settings.memory_bytes), settings.k))
-    return [*goals, catalogue, *label_stages(Sources(prepared, catalogue, dense, lexical), settings)]
+    return [*goals, catalogue, *label_stages(Sources(prepared, catalogue, dense, terms, lexical), settings)]
 
 
 def _reads(
@@ -53,28 +53,27 @@ def _prepare(inputs: Inputs, settings: Settings, linked: Reads) -> Prepare:
     return Prepare(interactions, metadata, linked, rules)
 
 
-def _text_neighbours(
+def _text(
     inputs: Inputs, settings: Settings, prepared: Prepare, has_text: bool, model: Model | None
-) -> tuple[Nearest | None, Nearest | None]:
-    """Neighbours by dense vectors and by TF-IDF. Only those that a goal uses are computed."""
+) -> tuple[Nearest | None, TermVectors | None, Nearest | None]:
+    """Neighbours by dense vectors, TF-IDF rows, and neighbours by those. Only those in use are computed."""
 
-    def nearest(vectors: Vectors, index: str, name: str) -> Nearest:
+    def nearest(vectors: Vectors, index: str = settings.index, name: str = "search") -> Nearest:
         # At least what the labeller needs, so that changing k, or the relations, searches nothing again.
         k = max(settings.k, CANDIDATE_NEIGHBOURS)
         return Nearest(Search(vectors, k, index, settings.memory_bytes), settings.seed, name)
 
     texts = Texts(ChooseTexts(prepared, settings.text))
-    vectors: Vectors | None = None
+    encoded = model is not None and model.kind != "tfidf"
+    terms = TermVectors(Terms(texts), only=not (encoded or inputs["vectors"])) if has_text else None
     if inputs["vectors"]:
-        vectors = GivenVectors(prepared, _reads(inputs, "vectors", "vectors"))
-    elif model is not None and model.kind != "tfidf":
-        vectors = PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)
-    if vectors is None:
-        return None, nearest(
-            TermVectors(Terms(texts), only=True), settings.index, "search"
-        ) if has_text else None
-    lexical = nearest(TermVectors(Terms(texts), only=False), "auto", "lexical_search") if has_text else None
-    return nearest(vectors, settings.index, "search"), lexical
+        # These may come from images or prices, so the text gets a search of its own.
+        given = GivenVectors(prepared, _reads(inputs, "vectors", "vectors"))
+        return nearest(given), terms, nearest(terms, "auto", "lexical_search") if terms else None
+    if model is not None and encoded:
+        pooled = PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)
+        return nearest(pooled), terms, None
+    return None, terms, nearest(terms) if terms else None
 
 
 def _semantic(

@@ -68,14 +68,14 @@ def recommend(
 
 def _top_items(graph: Graph, n: int, seed: int) -> Neighbours:
     histories = arranged(graph.histories("train", "valid"), graph.manifest["settings"]["split"], seed)
-    content = _content(graph, histories, seed)
+    content = kept_content(graph, histories, seed)
     labeller = Labeller.of(histories, content, Habits.of(histories, content), fit(histories, content, seed))
     work = blocks(histories.user_count, BLOCK_USERS)
     return Neighbours.stack(map_threads(lambda users: labeller.recommend(users, n), work))
 
 
-def _content(graph: Graph, histories: Histories, seed: int) -> Content:
-    """From the vectors and neighbours that the run kept."""
+def kept_content(graph: Graph, histories: Histories, seed: int) -> Content:
+    """The items as the labeller sees them, from the vectors and neighbours that the run kept."""
     kept, hops = graph.manifest.get("kept", {}), graph.manifest["settings"].get("hops")
     if not kept or not any(
         storage.exists(storage.join(graph.path, WORK, entry["file"])) for entry in kept.values()
@@ -103,8 +103,9 @@ def _content(graph: Graph, histories: Histories, seed: int) -> Content:
     if vectors is not None and "projection.mean" not in kept:
         projection = fit_projection(vectors, histories, seed)
     # The run's main search is the lexical one when it has no dense vectors.
-    dense, lexical = ("", "search") if vectors is None else ("search", "lexical_search")
-    lists = neighbours(dense), sparse("terms"), neighbours(lexical)
+    dense = None if vectors is None else neighbours("search")
+    lexical = neighbours("lexical_search") or (neighbours("search") if vectors is None else None)
+    lists = dense, sparse("terms"), lexical
     return Content.of(histories.item_count, vectors, *lists, sparse("adjacency"), hops, projection)
 
 

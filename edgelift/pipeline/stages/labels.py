@@ -16,7 +16,7 @@ from edgelift.pipeline.stages.catalogue import Catalogue
 from edgelift.pipeline.stages.edges import write_neighbours
 from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.semantic import Nearest
-from edgelift.pipeline.stages.vectors import GivenVectors
+from edgelift.pipeline.stages.vectors import GivenVectors, TermVectors
 from edgelift.pipeline.work import Output, Work
 from edgelift.transforms import walks
 from edgelift.transforms.labels.content import SIMILAR_WIDTH, Content
@@ -42,8 +42,9 @@ class Sources:
 
     prepared: Prepare
     catalogue: Catalogue
-    #: Neighbours by an encoder's or the user's vectors, and by TF-IDF.
+    #: Neighbours by an encoder's or the user's vectors; TF-IDF rows; and neighbours by those.
     dense: Nearest | None
+    terms: TermVectors | None
     lexical: Nearest | None
 
 
@@ -75,15 +76,17 @@ class DescribeItems(Stage):
 
     def run(self, work: Work, block: None, out: Output) -> None:
         sources = self.sources
-        vectors, vector_neighbours = _searched(work, sources.dense)
-        projection = UNCHANGED
-        if sources.dense and isinstance(sources.dense.search.vectors, GivenVectors):
-            projection = fit_projection(vectors, self.histories(work), self.seed)
+        vectors, projection = None, UNCHANGED
+        if sources.dense:
+            vectors = sources.dense.search.vectors.matrix(work)
+            if isinstance(sources.dense.search.vectors, GivenVectors):
+                projection = fit_projection(vectors, self.histories(work), self.seed)
         content = Content.of(
             work.fact(sources.prepared, "items"),
             vectors,
-            vector_neighbours,
-            *_searched(work, sources.lexical),
+            sources.dense.neighbours(work) if sources.dense else None,
+            sources.terms.matrix(work) if sources.terms else None,
+            sources.lexical.neighbours(work) if sources.lexical else None,
             sources.catalogue.adjacency(work),
             self.hops,
             projection,
@@ -219,10 +222,6 @@ class Negatives(Stage):
 
 def _unseen(work: Work, prepared: Prepare) -> walks.UnseenItems:
     return work.shared((prepared.key, "unseen"), lambda: walks.UnseenItems.of(prepared.histories(work)))
-
-
-def _searched(work: Work, nearest: Nearest | None) -> tuple[Any, Neighbours | None]:
-    return (nearest.search.vectors.matrix(work), nearest.neighbours(work)) if nearest else (None, None)
 
 
 def _store(out: Output, tables: Tables) -> None:

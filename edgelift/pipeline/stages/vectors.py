@@ -97,7 +97,7 @@ class Terms(Stage):
 
 @dataclass(frozen=True)
 class TermVectors(Vectors):
-    """TF-IDF rows. They are the run's `only` vectors under `--encoder tfidf`, else evidence for pseudo-labels."""
+    """TF-IDF rows: the run's `only` vectors under `--encoder tfidf`, else evidence for pseudo-labels."""
 
     title = "weigh terms"
     terms: Terms
@@ -153,8 +153,8 @@ class GivenVectors(Vectors):
                 )
         if matrix is None or not given:
             raise EdgeliftError(
-                f"No item of the catalogue, such as {ids[0].as_py()!r}, is in {names(self.reads)}. Check that the "
-                "files belong together."
+                f"No item of the catalogue, such as {ids[0].as_py()!r}, is in {names(self.reads)}. Check "
+                "that the files belong together."
             )
         self.store(out, matrix)
         placed, usable = int(filled.sum()), out.facts["usable"]
