@@ -1,6 +1,9 @@
 """The order of the stages: which ones a run needs, and what each is given."""
 
+from typing import Any
+
 from edgelift.data.interactions import Rules
+from edgelift.data.schema import LINK_RELATIONS
 from edgelift.pipeline.inputs import Inputs
 from edgelift.pipeline.settings import Settings
 from edgelift.pipeline.stage import Stage
@@ -38,17 +41,17 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None
     return [*goals, catalogue, *label_stages(Sources(prepared, catalogue, dense, terms, lexical), settings)]
 
 
-def _reads(
-    inputs: Inputs, role: str, kind: str, columns: dict | None = None, split: str | None = None
-) -> Reads:
-    return tuple(Read(kind, source, columns or {}, split) for source in inputs[role])
+def _reads(inputs: Inputs, role: str, kind: str, split: str | None = None, **options: Any) -> Reads:
+    return tuple(Read(kind, source, options, split) for source in inputs[role])
 
 
 def _prepare(inputs: Inputs, settings: Settings, linked: Reads) -> Prepare:
-    interactions = _reads(inputs, "interactions", "interactions", settings.columns)
+    interactions = _reads(inputs, "interactions", "interactions", columns=settings.columns)
     for split in ("valid", "test"):
-        interactions += _reads(inputs, split, "interactions", settings.columns, split)
-    metadata = _reads(inputs, "items", "items", settings.item_columns)
+        interactions += _reads(inputs, split, "interactions", split, columns=settings.columns)
+    # Links are most of Amazon's metadata, so they are parsed only if they may be written.
+    links = any(settings.wants(name, by_default=settings.split in (None, "none")) for name in LINK_RELATIONS)
+    metadata = _reads(inputs, "items", "items", columns=settings.item_columns, links=links)
     rules = Rules(settings.split, settings.shares, settings.min_rating, settings.k_core, settings.seed)
     return Prepare(interactions, metadata, linked, rules)
 

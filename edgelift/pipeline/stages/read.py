@@ -26,7 +26,8 @@ class Read(Stage):
     title = "read"
     kind: str
     source: Source
-    columns: dict[Any, str]
+    #: The reader's further arguments.
+    options: dict[str, Any]
     #: The split of all rows, for the files of `--valid` and `--test`.
     split: str | None = None
 
@@ -52,12 +53,7 @@ class Read(Stage):
             )
 
     def _batches(self) -> Iterator[readers.Rows]:
-        reader = getattr(readers, f"read_{self.kind}")
-        return (
-            reader(self.source.open(), self.columns)
-            if self.kind in TEXT_COLUMNS
-            else reader(self.source.open())
-        )
+        return getattr(readers, f"read_{self.kind}")(self.source.open(), **self.options)
 
     def _store(self, table: pa.Table, part: int, out: Output) -> None:
         if self.split:
