@@ -1,6 +1,7 @@
 """The command line. Each command is a module here, and imports the heavy code only when it runs."""
 
 import importlib
+import logging
 import os
 import sys
 from typing import Annotated, NoReturn
@@ -34,18 +35,22 @@ def _about(
 
 
 for _name in COMMANDS:
-    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{_name}.py")):  # TEMPORARY
-        app.command(_name)(importlib.import_module(f"edgelift.cli.{_name}").command)
+    app.command(_name)(importlib.import_module(f"edgelift.cli.{_name}").command)
 
 
 def main() -> None:
-    """Run a command. A fault that the user can mend ends as one line; EDGELIFT_DEBUG=1 shows its traceback."""
+    """Run a command. A fault that the user can mend is one line; EDGELIFT_DEBUG=1 shows its traceback."""
+    debug = bool(os.environ.get("EDGELIFT_DEBUG"))
+    log = logging.StreamHandler()
+    # Beam and the clouds' clients log a traceback for each fault that they then raise.
+    log.addFilter(logging.Filter("" if debug else "edgelift"))
+    logging.basicConfig(format="%(message)s", handlers=[log])
     try:
         app(prog_name="edgelift")
     except DryRun as notice:
         print(notice)
     except EdgeliftError as error:
-        if os.environ.get("EDGELIFT_DEBUG"):
+        if debug:
             raise
         _leave(f"error: {error}", 1)
     except SystemExit as ending:

@@ -37,10 +37,12 @@ def summarise(graph: Graph) -> str:
 
 
 def _rows(kind: str, rows: dict) -> str:
-    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in rows["dropped"].items())
-    return f"{kind}: {rows['read']:,} read, {rows['kept']:,} kept" + (
-        f"; dropped {reasons}" if reasons else ""
-    )
+    dropped = dict(rows["dropped"])
+    line = f"{kind}: {rows['read']:,} read, {rows['kept']:,} kept"
+    if merged := dropped.pop("merged_duplicate", 0):
+        line += f", {merged:,} merged into those"
+    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in dropped.items())
+    return f"{line}; dropped {reasons}" if reasons else line
 
 
 def _printable(text: str) -> str:

@@ -88,7 +88,8 @@ def create(path: str) -> Iterator[BinaryIO]:
 def delete(path: str) -> None:
     """Remove a file, or a folder with all that it holds. A missing one is no fault."""
     if is_remote(path):
-        buckets.delete([path] if exists(path) else buckets.below(join(path, "")))
+        for file in [path] if exists(path) else buckets.below(join(path, "")):
+            buckets.delete(file)
     elif os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     else:

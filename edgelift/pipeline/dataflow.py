@@ -1,6 +1,7 @@
 """What Dataflow needs beyond any other runner: a staged package, and a job that outlives its launcher."""
 
 import importlib.metadata
+import os
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -37,6 +38,8 @@ def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: E
     if not storage.is_remote(work.folder) and not rehearsal:
         raise EdgeliftError("Dataflow's workers cannot see this machine's disk. Give --out a gs:// folder.")
     cloud.temp_location = cloud.temp_location or work.path("dataflow")
+    if not storage.is_remote(staging := cloud.staging_location or cloud.temp_location):
+        os.makedirs(staging, exist_ok=True)  # or Beam would retry its upload for an hour
     cloud.job_name = cloud.job_name or f"edgelift-{work.job[:12]}"
     machines.num_workers = machines.num_workers or workers
     if setup.setup_file:

@@ -77,9 +77,9 @@ def run(
     if not (out := os.fspath(out)):
         raise EdgeliftError("--out is empty. Give it a folder.")
     if settings.beam_options:
-        from edgelift.pipeline.runners import parse_options
+        from edgelift.pipeline.runners import check_options
 
-        parse_options(settings.beam_options)
+        check_options(settings.runner, settings.beam_options)
         buckets.configure(settings.beam_options)
     if settings.labeller == "kgpl":
         require("torch", "train", "--labeller kgpl")

@@ -1,5 +1,6 @@
 """Running stages on this machine, on Dask or on Dataflow."""
 
+import importlib
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +33,7 @@ def execute(
     quiet: bool = False,
 ) -> None:
     """Bring the goals and all that they need to a finished state, in one Beam job."""
+    check_options(runner, beam_options)
     grouped = waves(goals)
     with ExitStack() as stack:
         stack.enter_context(_quiet_beam())
@@ -56,16 +58,15 @@ def execute(
 
 
 def _local(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
-    options = parse_options(flags, direct_num_workers=work.threads)
+    options = _options(flags, direct_num_workers=work.threads)
     return beam.Pipeline(FnApiRunner(), options), 1
 
 
 def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
-    require("distributed", "dask", "--runner dask")
     from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
     from distributed import Client, LocalCluster
 
-    given = parse_options(flags).view_as(DaskOptions)
+    given = _options(flags).view_as(DaskOptions)
     if not given.address and not given.scheduler_file:
         cluster = LocalCluster(
             n_workers=work.threads,
@@ -90,13 +91,13 @@ def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -
         ) from error
     lanes = DASK_LANES_PER_THREAD * max(threads, workers or 1)
     partitions = [] if given.npartitions or given.partition_size else ["--dask_partition_size=1"]
-    return beam.Pipeline(DaskRunner(), parse_options([*flags, *partitions])), lanes
+    return beam.Pipeline(DaskRunner(), _options([*flags, *partitions])), lanes
 
 
 def _dataflow(
     stack: ExitStack, work: Work, workers: int | None, flags: list[str]
 ) -> tuple[beam.Pipeline, int]:
-    return dataflow.pipeline(parse_options(flags), work, workers, stack), 1
+    return dataflow.pipeline(_options(flags), work, workers, stack), 1
 
 
 def _wait_for_dask(result: Any, options: PipelineOptions) -> None:
@@ -108,12 +109,17 @@ _PIPELINES = {"local": _local, "dask": _dask, "dataflow": _dataflow}
 _WAITS = {"local": lambda result, options: None, "dask": _wait_for_dask, "dataflow": dataflow.wait}
 
 
-def parse_options(given: Sequence[str], **defaults: Any) -> PipelineOptions:
-    """Parse the user's Beam options, refusing unknown ones and those that lose data."""
-    flags = list(given)
+def check_options(runner: RunnerName, given: Sequence[str]) -> None:
+    """Refuse a runner that is not installed, unknown Beam options, and those that lose data."""
+    if runner == "dask":
+        require("distributed", "dask", "--runner dask")
+        importlib.import_module("apache_beam.runners.dask.dask_runner")  # which defines the --dask options
+    if not (flags := list(given)):
+        return
     try:
-        parsed = PipelineOptions(flags).get_all_options()
-        unknown = set(PipelineOptions(flags).get_all_options(retain_unknown_options=True)) - set(parsed)
+        with _quiet_beam():
+            parsed = PipelineOptions(flags).get_all_options()
+            unknown = set(PipelineOptions(flags).get_all_options(retain_unknown_options=True)) - set(parsed)
     except SystemExit as error:
         raise EdgeliftError(
             f"Beam refused the options `{' '.join(flags)}`; see its message above."
@@ -131,6 +137,9 @@ def parse_options(given: Sequence[str], **defaults: Any) -> PipelineOptions:
         raise EdgeliftError(
             "edgelift runs batch jobs on its own choice of Beam runner. Put --runner before the `--`."
         )
+
+
+def _options(flags: list[str], **defaults: Any) -> PipelineOptions:
     # Type inference takes longer than a small run's work, and every element is a key with an opaque value.
     return PipelineOptions(flags, pipeline_type_check=False, **defaults)
 

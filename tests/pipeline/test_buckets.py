@@ -99,7 +99,7 @@ def test_a_bucket_folder_that_is_busy_or_someone_elses(s3, shop):
     faults = {"busy": "Another edgelift command is writing", "in": "holds files that edgelift did not write"}
     for folder, message in faults.items():
         done = s3.run(*arguments(s3, f"{s3.url}/{folder}"))
-        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
         assert message in done.stderr
     assert s3.names() == before
 
@@ -107,5 +107,5 @@ def test_a_bucket_folder_that_is_busy_or_someone_elses(s3, shop):
 def test_a_missing_bucket_is_one_line(s3, shop):
     upload(s3, shop)
     done = s3.run(*arguments(s3, "s3://no-such-bucket/out"))
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert "no-such-bucket" in done.stderr

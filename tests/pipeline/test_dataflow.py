@@ -53,7 +53,7 @@ def service(tmp_path):
 
     def work():
         (package,), (pipeline,) = (
-            list(tmp_path.glob(f"staging/*/{name}")) for name in ("workflow.tar.gz", "pipeline.pb")
+            list(tmp_path.glob(f"staging/{name}")) for name in ("workflow.tar.gz", "pipeline.pb")
         )
         offline = os.environ | {"HF_HOME": str(tmp_path / "no-models"), "HF_HUB_OFFLINE": "1"}
         words = [install(package, tmp_path / "worker"), "-c", WORKER, pipeline]

@@ -69,7 +69,7 @@ def test_damaged_files_are_noticed_and_rebuilt(shop, embedded, out, seed):
         content[chance.randrange(len(content))] ^= 0x41
         chance.choice(
             [path.unlink, lambda: path.write_bytes(content), lambda: path.write_bytes(content[:9])]
-        )()  # noqa: B023
+        )()
     run_shop(shop, out, encoder="minilm")
     assert result_bytes(out) == result_bytes(embedded)
     assert manifest(out)["rows"] == manifest(embedded)["rows"]
