@@ -94,7 +94,10 @@ class Component(NamedTuple):
         changed[places], fresh[places] = sources, seen[0]
         fresh[places, places // 64] |= 1 << places % 64
         scratch = seen, fresh, changed, near, marks
-        graph = self.graph.offsets, self.graph.neighbours, self.nodes
+        # No shortest path leads through a leaf, and leaves come first.
+        inner = np.searchsorted(self.nodes, np.int32(np.searchsorted(self.graph.degrees, 2)))
+        needed = np.concatenate([self.nodes[:inner][rows[self.nodes[:inner]] >= 0], self.nodes[inner:]])
+        graph = self.graph.offsets, self.graph.neighbours, needed
         return _spread(*graph, len(sources), len(targets), rows, table, *scratch)
 
 

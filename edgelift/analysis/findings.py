@@ -8,6 +8,7 @@ from edgelift.analysis.coverage import Gain
 from edgelift.analysis.page import decimal, percent, thousands
 
 PAPER = "López et al.'s finding that augmentation lowers δ"
+NEARLY_FLAT = 0.1  # in Lin-Lu-Yau curvature, which runs from -2 to 2
 
 
 def sentences(graphs: dict[str, Any], gains: list[Gain] | None) -> list[str]:
@@ -52,11 +53,11 @@ def _curvature(first: dict[str, Any], after: dict[str, Any] | None = None) -> It
     else:
         yield f"Mean curvature is {decimal(first['mean'])}."
     yield f"It is negative on {percent(last['negative_share'])} of edges{' now' if after else ''}."
-    sign = _direction(0, last["mean"], last["interval"])
+    sign = _direction(0, last["mean"], last["interval"]) if abs(last["lin_lu_yau_mean"]) > NEARLY_FLAT else 0
     yield {
-        -1: "On average, neighbourhoods spread apart as in a tree, which suits hyperbolic models.",
-        0: "On average the graph is flat, like a grid, which does not favour hyperbolic models.",
-        1: "On average, neighbourhoods overlap as in a clique, which does not call for a hyperbolic model.",
+        -1: "On average, neighbourhoods spread apart as inside a tree, which suits hyperbolic models.",
+        0: "On average the graph is nearly flat, as both a grid and a tree with many leaves are.",
+        1: "Edges inside clusters, or to leaves, outweigh those that bridge parts of the graph.",
     }[sign]
 
 

@@ -14,6 +14,8 @@ No distance matrix is built. What a node can reach depends on y alone, so it is 
 edges, as bits over y's neighbours.
 """
 
+from typing import Any
+
 import numpy as np
 
 from edgelift.analysis import flow
@@ -28,6 +30,7 @@ REACH = np.dtype(
     + [("place", np.int32), ("bits", np.int64)]
 )
 FAR_ENTRIES = 1 << 22  # 48 MB for remembered distance-2 sinks
+FIRST_SPACE = 8  # lanes and pieces for each neighbour of the widest hub; more are made if they run out
 
 
 def transport_costs(
@@ -44,7 +47,7 @@ def transport_costs(
     entries = np.empty(near_entries + FAR_ENTRIES, flow.ENTRY)
     sources, words = np.zeros(widest + 1, flow.SOURCE), np.zeros(word_count, flow.WORD)
     touched = np.empty(graph.node_count + 1, np.uint32)
-    done, space = 0, 8 * widest
+    done, space = 0, FIRST_SPACE * widest + 2
     while done < len(hubs):
         done += _solve_edges(
             *(graph.offsets, graph.neighbours, graph.is_bipartite),
@@ -75,7 +78,7 @@ def _solve_edges(
     pieces: np.ndarray,
 ) -> int:
     """Returns the number of edges solved before `lanes` or `pieces` ran out."""
-    used = np.int64(0)  # with a plain 0, numba would compile the functions that take it twice
+    used: Any = np.int64(0)  # with a plain 0, numba would compile the functions that take it twice
     for edge in range(len(hubs)):
         x, y = others[edge], hubs[edge]
         dx, dy = offsets[x + 1] - offsets[x], offsets[y + 1] - offsets[y]
@@ -92,7 +95,8 @@ def _solve_edges(
                 costs[edge, column] = costs[edge, column - 1]
                 continue
             # y is next to every sink, so it can fill whatever room the others leave: it needs no lane.
-            lane_count = shared = np.int64(0)
+            lane_count: Any = np.int64(0)
+            shared = 0
             for source in range(1, dx + 1):
                 node = reach[around[source - 1]]
                 shared += node.place >= 0

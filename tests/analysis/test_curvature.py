@@ -107,9 +107,11 @@ def test_any_alpha_equals_the_linear_programme(seed):
     )
 
 
-@pytest.mark.parametrize(("alpha", "far_entries"), [(0.5, transport.FAR_ENTRIES), (0.004, 0)])
-def test_hubs_with_and_without_space_to_remember(alpha, far_entries, monkeypatch):
-    monkeypatch.setattr(transport, "FAR_ENTRIES", far_entries)
+@pytest.mark.parametrize(("alpha", "cramped"), [(0.5, False), (0.004, True)])
+def test_hubs_with_plenty_of_space_and_with_little(alpha, cramped, monkeypatch):
+    if cramped:
+        monkeypatch.setattr(transport, "FAR_ENTRIES", 0)
+        monkeypatch.setattr(transport, "FIRST_SPACE", 1)
     graph = hub_graph(1)
     assert by_edge(ricci_curvature(graph, alpha)) == pytest.approx(
         by_linear_programme(graph, graph.edges, alpha), abs=1e-9

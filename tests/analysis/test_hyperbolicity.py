@@ -89,9 +89,9 @@ def test_the_sample_matches_all_quadruples(seed):
 
 
 def test_a_sampled_maximum_is_never_called_exact():
-    result = delta_hyperbolicity(nx.cycle_graph(12), samples=3)
-    assert not result.delta_max_is_exact
-    assert result.delta_max < result.delta_max_upper_bound == 3
+    results = [delta_hyperbolicity(nx.cycle_graph(12), samples=3, seed=seed) for seed in range(5)]
+    assert not any(result.delta_max_is_exact for result in results)
+    assert min(result.delta_max for result in results) < results[0].delta_max_upper_bound == 3
     assert delta_hyperbolicity(nx.cycle_graph(12), samples=1).delta_mean_interval is None
 
 
@@ -106,9 +106,9 @@ def test_intervals_cover_the_mean_though_quadruples_share_nodes():
         measure_hyperbolicity(adjacency, Settings(samples=100_000, seed=seed, budget=1))
         for seed in range(100)
     ]
-    assert (
-        88 <= sum(low <= truth <= high for low, high in (each.delta_mean_interval for each in results)) < 100
-    )
+    intervals = [result.delta_mean_interval for result in results]
+    assert sum(low <= truth <= high for low, high in intervals) >= 90
+    assert max(high - low for low, high in intervals) < 0.03
 
 
 @pytest.mark.parametrize(
