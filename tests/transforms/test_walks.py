@@ -1,21 +1,10 @@
 import numpy as np
 import pytest
-import scipy.sparse as sp
 
-from edgelift.data.histories import Histories
 from edgelift.transforms import walks as module
 from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.walks import Candidates, UnseenItems, Walks, sample_neighbours, uniforms
-
-
-def histories_of(lists, item_count):
-    users = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
-    return Histories.from_pairs(users, np.concatenate(lists), (len(lists), item_count), True)
-
-
-def undirected(pairs, node_count):
-    matrix = sp.csr_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), (node_count, node_count))
-    return sp.csr_array((matrix + matrix.T > 0).astype(np.float32))
+from tests.transforms.labels.planted import histories_of, undirected
 
 
 def random_walks(seed, hops=3):

@@ -9,6 +9,9 @@ HIDDEN = 32
 BATCH, RATE, WARM_UP = 64, 0.02, 10
 #: Weight decay is this over the number of examples, up to MOST_DECAY: few examples get a nearly linear model.
 DECAY, MOST_DECAY = 1000.0, 2.0
+#: A feature that varies less than this is muted. Magnified, its drift once the inner slice is put back into
+#: the tables would swamp all others.
+LEAST_SPREAD = 0.05
 
 
 class Examples(NamedTuple):
@@ -76,7 +79,7 @@ def _scaling(examples: Examples, rows: np.ndarray) -> np.ndarray:
     """The matrix that standardises features, by way of their constant first column."""
     values = examples.features[rows].transpose(0, 2, 1)[np.isfinite(examples.offsets[rows])]
     spreads = values.std(axis=0)
-    scales = np.where(spreads > 1e-4, 1 / np.maximum(spreads, 1e-4), 0)
+    scales = spreads / (spreads**2 + LEAST_SPREAD**2)
     scaling = np.diag(scales).astype(np.float32)
     scaling[:, 0] = -values.mean(axis=0) * scales
     scaling[0, 0] = 1

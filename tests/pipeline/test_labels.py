@@ -1,0 +1,89 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from edgelift.pipeline.stages import labels
+from tests.pipeline.helpers import run, run_shop, weights
+from tests.transforms.labels import planted
+
+BOTH = "interaction,pseudo_label,negative"
+
+
+def by_user(edges):
+    return set(Counter(user for user, _ in edges).values())
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_walk_never_takes_an_entity_for_the_item_that_has_its_id(tmp_path, recipe):
+    graph = run(
+        [("u", "1"), ("v", "2"), ("w", "3")],
+        tmp_path / "out",
+        kg=pd.DataFrame({"head": ["e1", "e2"], "relation": "genre", "tail": "3"}),
+        links=pd.DataFrame({"item": ["1", "2"], "entity": ["e1", "e2"]}),
+        recipe=recipe,
+    )
+    assert [item for user, item in weights(graph, "pseudo_label") if user == "u"] == ["2"]
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_labels_and_negatives_are_unseen_apart_and_the_same_in_any_blocks(
+    shop, tmp_path, monkeypatch, recipe
+):
+    options = {"relations": BOTH, "recipe": recipe, "labels_per_user": 4, "negatives_per_user": 30}
+    graph = run_shop(shop, tmp_path / "whole", **options)
+    seen, labelled, negative = (weights(graph, relation) for relation in BOTH.split(","))
+    assert len(seen | labelled | negative) == sum(graph.manifest["edges"].values())
+    assert (max(by_user(labelled)), by_user(negative), set(negative.values())) == (4, {30}, {0})
+    assert all(0 < weight <= 1 for weight in labelled.values())
+    assert ("labeller" in graph.manifest) == (recipe == "default")
+
+    monkeypatch.setattr(labels, "BLOCK_USERS", 37)
+    assert run_shop(shop, tmp_path / "parts", **options).edges().equals(graph.edges())
+
+
+def test_negatives_alone_for_a_user_who_has_nearly_everything(tmp_path):
+    graph = run(
+        [("u", "a"), ("u", "b"), ("v", "a"), ("v", "b"), ("v", "c")], tmp_path / "out", relations="negative"
+    )
+    assert weights(graph, "negative") == {("u", "c"): 0}
+
+
+def test_given_vectors_are_projected_for_the_ranker_and_the_manifest_says_what_helped(tmp_path):
+    lists = planted.lists_of(planted.by_topic())
+    rows = [(f"u{user}", f"{item:04}") for user, items in enumerate(lists) for item in items]
+    ids = [f"{item:04}" for item in range(planted.ITEMS)]
+    graph = run(
+        rows, tmp_path / "out", vectors=pd.DataFrame({"item": ids, "vector": list(planted.topic_vectors())})
+    )
+    found = [int(user[1:]) % 60 == planted.TOPICS[int(item)] for user, item in weights(graph, "pseudo_label")]
+    assert np.mean(found) > 0.95
+    summary = graph.manifest["labeller"]
+    assert summary["recall"] > 5 * summary["popularity_recall"]
+    assert [(source["name"], source["used"]) for source in summary["sources"]] == [
+        ("co-occurrence", True),
+        ("text", True),
+    ]
+
+
+def test_kgpl_reweighs_the_papers_draws(shop, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    from edgelift.trainers import labeller
+
+    train = labeller.kgpl_labels
+    monkeypatch.setattr(labeller, "kgpl_labels", lambda *given: train(*given, "kgpl:epochs=1:patience=0"))
+    drawn = weights(run_shop(shop, tmp_path / "paper", recipe="paper", relations=BOTH), "pseudo_label")
+    weighed = weights(run_shop(shop, tmp_path / "kgpl", labeller="kgpl", relations=BOTH), "pseudo_label")
+    assert weighed.keys() == drawn.keys() and weighed != drawn
+    assert all(0 < weight <= 1 for weight in weighed.values())
+
+
+def test_lastfm_labels_beat_popularity_on_validation(data, tmp_path):
+    folder = data / "lastfm-kg"
+    files = {"kg": folder / "kg.txt", "links": folder / "item_index2entity_id.txt"}
+    graph = run(folder / "user_artists.dat", tmp_path / "out", linked_only=True, split="random", **files)
+    valid, seen = graph.histories("valid").matrix, graph.histories().matrix
+    popular = np.argsort(-(seen.sum(axis=0) * (1 - seen.toarray())), axis=1)[:, :10]
+    by_popularity = np.take_along_axis(valid.toarray(), popular, axis=1).sum()
+    assert (graph.matrix("pseudo_label", "user", "item") * valid).nnz > 1.8 * by_popularity

@@ -1,0 +1,63 @@
+"""Synthetic catalogues in which it is known what predicts a user's next item."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from edgelift.data.histories import Histories
+from edgelift.transforms.labels.content import Content
+from edgelift.transforms.labels.fit import fit
+from edgelift.transforms.labels.habits import Habits
+from edgelift.transforms.labels.labeller import Labeller
+from edgelift.transforms.semantic import top_k_cosine
+
+USERS, ITEMS, TOPIC = 900, 1200, 20
+TOPICS = np.arange(ITEMS) // TOPIC
+
+
+def histories_of(lists, item_count, ordered=True):
+    users = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
+    return Histories.from_pairs(users, np.concatenate(lists), (len(lists), item_count), ordered)
+
+
+def lists_of(histories):
+    return [items.tolist() for items in np.split(histories.items, histories.offsets[1:-1])]
+
+
+def by_topic(seed=0, length=4, ordered=True):
+    """User `u` chooses within topic `u % 60`. Nobody chooses a topic's last item."""
+    random = np.random.default_rng(seed)
+    lists = [user % 60 * TOPIC + random.permutation(TOPIC - 1)[:length] for user in range(USERS)]
+    return histories_of(lists, ITEMS, ordered)
+
+
+def at_random(seed, skew):
+    random = np.random.default_rng(seed)
+    chances = np.arange(1, ITEMS + 1) ** -skew
+    return histories_of(
+        [random.choice(ITEMS, 6, False, chances / chances.sum()) for _ in range(USERS)], ITEMS
+    )
+
+
+def topic_vectors(seed=0, width=32, noise=0.5):
+    random = np.random.default_rng(seed)
+    vectors = random.standard_normal((ITEMS // TOPIC, width))[TOPICS]
+    vectors += noise * random.standard_normal(vectors.shape)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def undirected(pairs, node_count):
+    matrix = sp.csr_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), (node_count, node_count))
+    return sp.csr_array((matrix + matrix.T > 0).astype(np.float32))
+
+
+def topic_graph():
+    return undirected(np.column_stack([np.arange(ITEMS), ITEMS + TOPICS]), ITEMS + TOPICS[-1] + 1)
+
+
+def content_of(vectors=None, adjacency=None):
+    neighbours = None if vectors is None else top_k_cosine(vectors, 50, workers=1)
+    return Content.of(ITEMS, vectors, neighbours, adjacency=adjacency)
+
+
+def labeller_of(histories, content, workers=1):
+    return Labeller.of(histories, content, Habits.of(histories, content), fit(histories, content, 0, workers))
