@@ -40,7 +40,7 @@ from edgelift.transforms.texts import unit_rows
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 
-def transformer(folder: Path, layers: int = 6, tokens: int = 128, int8: bool = True) -> Embed:
+def transformer(folder: Path, layers: int = 6, tokens: int = 256, int8: bool = True) -> Embed:
     source = hub_source(FLOAT_MODEL)
     config = source.settings("config.json") | {"num_hidden_layers": layers}
     BertGraph(load_file(source.fetch("model.safetensors")), config, int8).save(folder / "model.onnx")
@@ -56,7 +56,7 @@ def word_table(folder: Path) -> Embed:
     model = Path(str(resolve("minilm").folder))
     session, tokenise = (
         open_session(str(model / "model.onnx"), False),
-        Tokeniser(model / "tokenizer.json", 128),
+        Tokeniser(model / "tokenizer.json", 256),
     )
     ids = np.array([[101, token, 102] for token in range(30_522)])
     table = np.vstack(
@@ -68,7 +68,7 @@ def word_table(folder: Path) -> Embed:
 
 
 FORMS: dict[str, Callable[[Path], Embed]] = {
-    "float32": lambda folder: transformer(folder, tokens=256, int8=False),
+    "float32": lambda folder: transformer(folder, int8=False),
     "default": transformer,
     "64-tokens": lambda folder: transformer(folder, tokens=64),
     "16-tokens": lambda folder: transformer(folder, tokens=16),

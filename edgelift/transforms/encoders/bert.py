@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from edgelift.transforms.encoders.onnx_model import OnnxEncoder, check_installed, write_settings
+from edgelift.transforms.encoders.protocol import Shortcuts
 from edgelift.transforms.encoders.recipe import plain_recipe
 from edgelift.transforms.encoders.sources import Source
 
 __all__ = ["check_installed", "load", "prepare", "recognises"]
-
-FAST_MAX_TOKENS = 128
 
 
 def recognises(source: Source) -> bool:
@@ -24,17 +23,17 @@ def recognises(source: Source) -> bool:
     )
 
 
-def prepare(source: Source, folder: Path, fast: bool) -> None:
+def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     from safetensors.numpy import load_file
 
     from edgelift.transforms.encoders.bert_graph import BertGraph
 
-    recipe = plain_recipe(source)
+    recipe, config = plain_recipe(source), source.settings("config.json")
     assert recipe
-    if fast:
-        recipe = recipe._replace(max_tokens=min(recipe.max_tokens, FAST_MAX_TOKENS))
-    graph = BertGraph(load_file(source.fetch("model.safetensors")), source.settings("config.json"), int8=fast)
-    graph.save(folder / "model.onnx")
+    config["num_hidden_layers"] = shortcuts.layers or config["num_hidden_layers"]
+    BertGraph(load_file(source.fetch("model.safetensors")), config, shortcuts.int8).save(
+        folder / "model.onnx"
+    )
     write_settings(source, folder, "model.onnx", recipe)
 
 

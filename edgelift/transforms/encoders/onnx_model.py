@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgelift.data import storage
-from edgelift.transforms.encoders.protocol import Encoded
+from edgelift.transforms.encoders.protocol import Encoded, Shortcuts
 from edgelift.transforms.encoders.recipe import Recipe, plain_recipe
 from edgelift.transforms.encoders.sources import Source
 from edgelift.transforms.encoders.tokens import Tokeniser, equal_length_batches
@@ -71,7 +71,7 @@ def check_installed() -> None:
     """ONNX Runtime is always there."""
 
 
-def prepare(source: Source, folder: Path, fast: bool) -> None:
+def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     model, recipe = _model_file(source), plain_recipe(source)
     assert model and recipe
     source.copy(

@@ -17,6 +17,16 @@ class Encoder(Protocol):
         """Embed texts on one thread, batching them as suits the model. Threads may share an encoder."""
 
 
+class Shortcuts(NamedTuple):
+    """Cheaper ways to run a BERT model. Only short names take them, because their cost has been measured."""
+
+    int8: bool = False
+    layers: int | None = None  # Stop after so many.
+
+    def words(self) -> list[str]:
+        return ["int8"] * self.int8 + [f"layers{self.layers}"] * bool(self.layers)
+
+
 @dataclass(frozen=True)
 class EncoderSpec:
     """A model that is ready to load. Equal `kind` and `revision` mean equal vectors."""

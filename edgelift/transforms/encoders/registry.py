@@ -11,12 +11,12 @@ import xxhash
 
 from edgelift.data import storage
 from edgelift.errors import EdgeliftError
-from edgelift.transforms.encoders.protocol import Encoder, EncoderSpec
+from edgelift.transforms.encoders.protocol import Encoder, EncoderSpec, Shortcuts
 from edgelift.transforms.encoders.sources import Source, first_line, hub_source, local_source
 from edgelift.transforms.encoders.tfidf import TfidfEncoder
 
 # Modules of this package; the first to recognise a model gets it. Each has `recognises(source)`,
-# `check_installed()`, `prepare(source, folder, fast)` and `load(folder)`.
+# `check_installed()`, `prepare(source, folder, shortcuts)` and `load(folder)`.
 KINDS = ["use", "bert", "onnx_model", "sentence"]
 
 # Part of every revision. Raise it when a change to this package changes any vector.
@@ -25,17 +25,17 @@ VERSION = 1
 
 class Model(NamedTuple):
     location: str
-    fast: bool = False  # int8 and at most 128 tokens: only for models on which the cost has been measured
+    shortcuts: Shortcuts = Shortcuts()
 
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+MULTILINGUAL = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
 SHORT_NAMES = {
-    "minilm": Model(
-        "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41", fast=True
-    ),
-    "multilingual": Model(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        fast=True,
-    ),
+    "minilm": Model(MINILM, Shortcuts(int8=True)),
+    "minilm-fast": Model(MINILM, Shortcuts(int8=True, layers=1)),
+    "multilingual": Model(MULTILINGUAL, Shortcuts(int8=True)),
     "use": Model("https://tfhub.dev/google/universal-sentence-encoder-large/5"),
 }
 
@@ -71,18 +71,18 @@ def _prepared(name: str) -> Path:
     """The cache's entry for a model: found by a folder's content, or by a remote model's address."""
     from huggingface_hub import constants
 
-    location, fast = SHORT_NAMES.get(name, Model(name))
+    location, shortcuts = SHORT_NAMES.get(name, Model(name))
     path = Path(location).expanduser()
     if path.is_file() or not location:
         raise EdgeliftError(f"The encoder `{name}` must be a model's name or its whole folder.")
     local = local_source(path) if path.is_dir() else None
     if local:
         _kind(name, local)  # Refuses a wrong folder before all of it is read.
-    key = xxhash.xxh3_64_hexdigest(f"{local.revision if local else location} {fast} {VERSION}".encode())
+    key = xxhash.xxh3_64_hexdigest(f"{local.revision if local else location} {shortcuts} {VERSION}".encode())
     entry = Path(constants.HF_ASSETS_CACHE, "edgelift", key)
     if not _is_whole(entry):
         download = _module("use").download if storage.is_remote(location) else hub_source
-        _fill(entry, name, local or download(location), fast)
+        _fill(entry, name, local or download(location), shortcuts)
     return entry
 
 
@@ -106,7 +106,7 @@ def _is_whole(entry: Path) -> bool:
         return False
 
 
-def _fill(entry: Path, name: str, source: Source, fast: bool) -> None:
+def _fill(entry: Path, name: str, source: Source, shortcuts: Shortcuts) -> None:
     """Fill a cache entry, but only with a model that has been seen to embed a text."""
     from filelock import FileLock
 
@@ -119,9 +119,9 @@ def _fill(entry: Path, name: str, source: Source, fast: bool) -> None:
             return
         folder = Path(scratch, "entry", "model")
         folder.mkdir(parents=True)
-        module.prepare(source, folder, fast)
+        module.prepare(source, folder, shortcuts)
         module.load(folder).encode(["A first text."])
-        revision = f"{source.revision}+{'int8.' if fast else ''}v{VERSION}"
+        revision = source.revision + "+" + ".".join([*shortcuts.words(), f"v{VERSION}"])
         record = {"kind": kind, "revision": revision, "content": local_source(folder).revision}
         storage.write_json(str(folder.parent / "record.json"), record)
         shutil.rmtree(entry, ignore_errors=True)

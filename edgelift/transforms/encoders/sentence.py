@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgelift.errors import EdgeliftError, require
-from edgelift.transforms.encoders.protocol import Encoded
+from edgelift.transforms.encoders.protocol import Encoded, Shortcuts
 from edgelift.transforms.encoders.recipe import MAX_TOKENS
 from edgelift.transforms.encoders.sources import Source
 from edgelift.transforms.encoders.tokens import CHARACTERS_PER_TOKEN
@@ -55,7 +55,7 @@ def check_installed() -> None:
     require("sentence_transformers", "transformers", "This encoder")
 
 
-def prepare(source: Source, folder: Path, fast: bool) -> None:
+def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     types = [module["type"] for module in source.settings("modules.json")]
     if "auto_map" in source.settings("config.json") or not all(
         t.startswith("sentence_transformers.") for t in types

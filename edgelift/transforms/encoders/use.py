@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgelift.errors import require
-from edgelift.transforms.encoders.protocol import Encoded
+from edgelift.transforms.encoders.protocol import Encoded, Shortcuts
 from edgelift.transforms.encoders.sources import Source, local_source
 from edgelift.transforms.texts import unit_rows
 
@@ -54,7 +54,7 @@ def check_installed() -> None:
     require("tensorflow_hub", "use", "The Universal Sentence Encoder")
 
 
-def prepare(source: Source, folder: Path, fast: bool) -> None:
+def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     source.copy(source.files, folder)
 
 

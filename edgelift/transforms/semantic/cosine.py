@@ -56,7 +56,7 @@ def usable(vectors: np.ndarray, rows: range) -> np.ndarray:
 def without_surplus_twins(vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
     """Of each group of equal rows, keep the first k + 1. The others lose every tie, so enter no list."""
     hashes = np.zeros(len(rows), np.uint64)
-    multipliers = np.random.PCG64(0).random_raw(vectors.shape[1])
+    multipliers = np.asarray(np.random.PCG64(0).random_raw(vectors.shape[1]))
     _hash(vectors.view(np.uint32), rows, multipliers, hashes)
     order = np.argsort(hashes, kind="stable")
     earlier_twins = np.arange(len(rows)) - np.searchsorted(hashes[order], hashes[order])

@@ -54,6 +54,17 @@ def test_models_by_their_full_names_equal_float32(name, kind, reference):
     np.testing.assert_allclose(vectors_of(name, TEXTS), reference.encode(TEXTS), atol=1e-5)
 
 
+def test_the_fast_encoder_is_the_first_layer(reference):
+    model = reference[0].auto_model
+    firsts = [
+        model(**reference.tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states[1]
+        for text in TEXTS
+    ]
+    expected = torch.nn.functional.normalize(torch.cat([states.mean(dim=1) for states in firsts])).detach()
+    assert (vectors_of("minilm-fast", TEXTS) * expected.numpy()).sum(axis=1).min() > 0.99
+    assert len({resolve(name).revision for name in ("minilm", "minilm-fast", MINILM)}) == 3
+
+
 def test_a_vector_depends_on_its_text_alone(minilm):
     rng = np.random.default_rng(0)
     words = " ".join(TEXTS).split()
@@ -63,8 +74,8 @@ def test_a_vector_depends_on_its_text_alone(minilm):
     np.testing.assert_array_equal(together, np.vstack(alone))
 
 
-def test_texts_are_cut_at_128_tokens_and_counted(minilm):
-    vectors, truncated = minilm.encode(["word " * 126, "word " * 127, LONG_TEXT, "word" + " " * 5000 + "end"])
+def test_texts_are_cut_at_256_tokens_and_counted(minilm):
+    vectors, truncated = minilm.encode(["word " * 254, "word " * 255, LONG_TEXT, "word" + " " * 6000 + "end"])
     assert truncated.tolist() == [False, True, True, True]
     np.testing.assert_array_equal(vectors[0], vectors[2])
 
