@@ -28,7 +28,8 @@ def fresh_run(folder: Path, rows: int, text: str, workers: int) -> float:
     manifest = json.loads((out / "manifest.json").read_text())
     disk = sum(path.stat().st_size for path in out.rglob("*")) / 2**30
     print(
-        f"{rows:,} rows, {text}, {workers} workers: {timed.seconds:.0f} s, {timed.peak_mb / 1024:.1f} GB of memory, "
+        f"{rows:,} rows, {text}, {workers} workers: {timed.seconds:.0f} s, "
+        f"{timed.peak_mb / 1024:.1f} GB of memory, "
         f"{disk:.1f} GB of disk, {sum(manifest['edges'].values()):,} edges, search {manifest['search']}"
     )
     print(
@@ -49,9 +50,7 @@ def main() -> None:
     for text in options.text:
         seconds = [fresh_run(options.folder, rows, text, 2) for rows in options.rows]
         if len(seconds) > 1:
-            print(
-                f"{text}: time grew {seconds[-1] / seconds[0]:.1f}x (target: 13x at most for ten times the rows)"
-            )
+            print(f"{text}: time grew {seconds[-1] / seconds[0]:.1f}x (target: 13x at most)")
         if not options.no_single_worker:
             alone = fresh_run(options.folder, options.rows[0], text, 1)
             compare(f"Two workers, {text}", seconds[0], "one worker", alone, 1.7)

@@ -36,11 +36,14 @@ def command(
     k: Annotated[int | None, _option("Neighbours for each node, at most. [10]", "N", "--k")] = None,
     recipe: Annotated[str | None, _option("default, or paper for the published method.", "NAME")] = None,
     encoder: Annotated[
-        str | None, _option("minilm, tfidf, use, a model's name or folder. [minilm]", "NAME")
+        str | None,
+        _option("minilm, minilm-fast, multilingual, tfidf, use, a model's name or folder. [minilm]", "NAME"),
     ] = None,
     text: Annotated[str | None, _option("longest, polar, metadata or reviews. [longest]", "NAME")] = None,
     threshold: Annotated[float | None, _option("The least cosine of a semantic edge.", "X")] = None,
-    index: Annotated[str | None, _option("auto, exact or a FAISS factory string. [auto]", "NAME")] = None,
+    index: Annotated[
+        str | None, _option("auto, exact, clustered or a FAISS factory string. [auto]", "NAME")
+    ] = None,
     labeller: Annotated[str | None, _option("default, or kgpl (needs the train extra).", "NAME")] = None,
     labels_per_user: Annotated[int | None, _option("Pseudo-labels for each user, at most.", "N")] = None,
     negatives_per_user: Annotated[int | None, _option("For the `negative` relation. [10]", "N")] = None,

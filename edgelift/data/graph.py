@@ -153,8 +153,8 @@ def load(folder: storage.PathLike) -> Graph:
     manifest_path = storage.join(path, MANIFEST)
     if not storage.exists(manifest_path):
         raise EdgeliftError(
-            f"{path} has no {MANIFEST}, so it is not a finished run. Give the --out folder of `edgelift run`, "
-            "or repeat that command to finish it."
+            f"{path} has no {MANIFEST}, so it is not a finished run. Give the --out folder of "
+            "`edgelift run`, or repeat that command to finish it."
         )
     try:
         manifest = storage.read_json(manifest_path)

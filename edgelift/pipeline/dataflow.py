@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
@@ -34,12 +35,8 @@ def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: E
         raise EdgeliftError(
             "--runner dataflow needs a project and a region: add `-- --project=ID --region=NAME`."
         )
-    rehearsal = options.view_as(TestOptions).dry_run or "googleapis.com" not in cloud.dataflow_endpoint
-    if not storage.is_remote(work.folder) and not rehearsal:
-        raise EdgeliftError("Dataflow's workers cannot see this machine's disk. Give --out a gs:// folder.")
     cloud.temp_location = cloud.temp_location or work.path("dataflow")
-    if not storage.is_remote(staging := cloud.staging_location or cloud.temp_location):
-        os.makedirs(staging, exist_ok=True)  # or Beam would retry its upload for an hour
+    _check_locations(cloud, work, bool(options.view_as(TestOptions).dry_run))
     cloud.job_name = cloud.job_name or f"edgelift-{work.job[:12]}"
     machines.num_workers = machines.num_workers or workers
     if setup.setup_file:
@@ -52,6 +49,20 @@ def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: E
         return beam.Pipeline("DataflowRunner", options)
     except ValueError as error:
         raise EdgeliftError(" ".join(str(error).split())) from error
+
+
+def _check_locations(cloud: GoogleCloudOptions, work: Work, dry_run: bool) -> None:
+    """Given a temporary folder outside GCS, Beam creates a bucket, unless its service is on localhost."""
+    in_gcs = cloud.temp_location.startswith("gs://")
+    if dry_run and not in_gcs:
+        cloud.dataflow_endpoint = "http://localhost"  # which a dry run never calls
+    if urlparse(cloud.dataflow_endpoint).hostname == "localhost":
+        if not storage.is_remote(staging := cloud.staging_location or cloud.temp_location):
+            os.makedirs(staging, exist_ok=True)  # or Beam would retry its upload for an hour
+    elif not storage.is_remote(work.folder) and not dry_run:
+        raise EdgeliftError("Dataflow's workers cannot see this machine's disk. Give --out a gs:// folder.")
+    elif not in_gcs:
+        raise EdgeliftError("Dataflow stages its job in GCS: add `-- --temp_location=gs://BUCKET/FOLDER`.")
 
 
 def source_tree(folder: Path) -> Path:

@@ -52,7 +52,8 @@ def _check_owner(folder: str, command: str) -> None:
         return
     if found := next((name for name in storage.walk(folder) if not _is_litter(name)), None):
         raise EdgeliftError(
-            f"{folder} holds files that edgelift did not write, such as {found}. Give --out a new or empty folder."
+            f"{folder} holds files that edgelift did not write, such as {found}. "
+            "Give --out a new or empty folder."
         )
 
 

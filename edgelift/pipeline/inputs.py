@@ -1,4 +1,4 @@
-"""A run's input files and tables: finding them, fingerprinting them, and putting them within workers' reach."""
+"""A run's input files and tables: found, fingerprinted, and put within the workers' reach."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -123,8 +123,8 @@ def _check_roles(roles: set[str], same_ids: bool, settings: Settings) -> None:
     """Refuse options that contradict each other, or that would be ignored."""
     if "kg" in roles and "links" not in roles:
         raise EdgeliftError(
-            "--kg needs --links: a file that pairs items with entities, or `--links same-ids` if an item's id "
-            "is its entity's."
+            "--kg needs --links: a file that pairs items with entities, or `--links same-ids` if an "
+            "item's id is its entity's."
         )
     if "links" in roles and "kg" not in roles and (same_ids or not settings.linked_only):
         raise EdgeliftError("--links needs --kg, the file of triples.")

@@ -64,7 +64,7 @@ def _claimed(folder: str) -> Iterator[None]:
     try:
         for path in {storage.join(claims, name) for name in storage.list_files(claims)} - {mine}:
             if time.time() - (claim := storage.read_json(path))["time"] < LAPSE_SECONDS:
-                lapse = f" If the one on {claim['host']} was killed, its claim lapses within {LAPSE_SECONDS} seconds."
+                lapse = f" If the one on {claim['host']} was killed, its claim lapses in {LAPSE_SECONDS} s."
                 raise _busy(folder, lapse)
             storage.delete(path)
         yield

@@ -1,10 +1,11 @@
 """Running stages on this machine, on Dask or on Dataflow."""
 
 import importlib
+import io
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from typing import Any
 
 import apache_beam as beam
@@ -117,21 +118,20 @@ def check_options(runner: RunnerName, given: Sequence[str]) -> None:
     if not (flags := list(given)):
         return
     try:
-        with _quiet_beam():
+        with _quiet_beam(), redirect_stderr(complaint := io.StringIO()):
             parsed = PipelineOptions(flags).get_all_options()
             unknown = set(PipelineOptions(flags).get_all_options(retain_unknown_options=True)) - set(parsed)
     except SystemExit as error:
-        raise EdgeliftError(
-            f"Beam refused the options `{' '.join(flags)}`; see its message above."
-        ) from error
+        reason = complaint.getvalue().rpartition("error: ")[2].strip()
+        raise EdgeliftError(f"Beam refused its options: {reason}.") from error
     if unknown:
         raise EdgeliftError(
             f"Beam has no option --{min(unknown)}. edgelift's own options go before the `--`."
         )
     if parsed["direct_running_mode"] != "in_memory":
         raise EdgeliftError(
-            f"--direct_running_mode={parsed['direct_running_mode']} is refused: multi_threading loses rows, and "
-            "multi_processing hangs when a worker dies. Use --workers N, or --runner dask."
+            f"--direct_running_mode={parsed['direct_running_mode']} is refused: multi_threading loses "
+            "rows, and multi_processing hangs when a worker dies. Use --workers N, or --runner dask."
         )
     if parsed["runner"] or parsed["streaming"]:
         raise EdgeliftError(

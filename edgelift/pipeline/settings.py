@@ -4,9 +4,18 @@ import difflib
 import os
 import tomllib
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from edgelift.data import storage
 from edgelift.data.splits import DEFAULT_SHARES, Split
@@ -41,6 +50,12 @@ def parse_columns(value: Any) -> Any:
     if len(columns) < len(pairs) or not all(role and sign for role, sign, _ in pairs):
         raise ValueError("it should be ROLE=COLUMN pairs, each role once, such as user=uid,item=sku")
     return columns
+
+
+def _with_values(flags: tuple[str, ...]) -> tuple[str, ...]:
+    """Beam's `--dry_run` reads like a switch but wants a value."""
+    bare = [flag == "--dry_run" and after.startswith("--") for flag, after in pairwise([*flags, "--"])]
+    return tuple(f"{flag}=true" if is_bare else flag for flag, is_bare in zip(flags, bare, strict=True))
 
 
 InteractionRole = Literal["user", "item", "time", "position", "rating", "review", "split"]
@@ -79,7 +94,7 @@ class Settings(BaseModel):
     # Where the job runs changes no result, so these stay out of the manifest and its fingerprint.
     runner: RunnerName = Field("local", exclude=True)
     workers: Annotated[int, Field(ge=1, le=4096)] | None = Field(None, exclude=True)
-    beam_options: tuple[str, ...] = Field((), exclude=True)
+    beam_options: Annotated[tuple[str, ...], AfterValidator(_with_values)] = Field((), exclude=True)
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:

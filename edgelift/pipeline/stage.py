@@ -89,7 +89,7 @@ def fingerprint(value: Any) -> str:
 @cache
 def _source_hash() -> str:
     package = Path(__file__).parent.parent
-    files = sorted([*package.rglob("*.py"), *package.rglob("templates/*")])
+    files = sorted({*package.rglob("*.py"), *package.rglob("templates/*.*")})
     return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
 
 

@@ -75,7 +75,7 @@ def proposals(matrix: sp.csr_array, cap: int | None, targets: range | None = Non
 
 
 def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, capped: bool) -> Neighbours:
-    """The top `k` of a block of rows. Under a cap, a true neighbour may be missed but every score is exact."""
+    """The top `k` of a block of rows. Under a cap a neighbour may be missed, but every score is exact."""
     degrees = np.diff(rows.offsets)
     scales = (1 / np.sqrt(np.maximum(degrees, 1))).astype(np.float32)
     k = min(k, len(degrees))

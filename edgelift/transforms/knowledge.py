@@ -98,7 +98,7 @@ class Knowledge:
 
 
 def named_values(lists: pa.ChunkedArray, items: np.ndarray) -> dict[str, tuple[np.ndarray, Column]]:
-    """Unpack a `schema.NAMED_VALUES` column whose row `r` is about `items[r]`: each name's items and values."""
+    """Each name's items and values, from a `schema.NAMED_VALUES` column with a row for each of `items`."""
     owners = np.repeat(items, pc.list_value_length(lists).fill_null(0))
     entries = pc.list_flatten(lists)
     names, places = number_ids(pc.struct_field(entries, "name"))

@@ -51,6 +51,7 @@ def links(item, entity):
         ({"beam_options": ["--direct_running_mode", "multi_processing"]}, "refused"),
         ({"beam_options": ["--no_such_option=1"]}, "Beam has no option --no_such_option"),
         ({"beam_options": ["--runner=PrismRunner"]}, "before the `--`"),
+        ({"beam_options": ["--num_workers=many"]}, "invalid int value: 'many'"),
         ({"runner": "dataflow"}, "--project"),
     ],
 )

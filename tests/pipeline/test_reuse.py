@@ -67,9 +67,9 @@ def test_damaged_files_are_noticed_and_rebuilt(shop, embedded, out, seed):
     for path in chance.sample(files, len(files) // 5):
         content = bytearray(path.read_bytes())
         content[chance.randrange(len(content))] ^= 0x41
-        chance.choice(
-            [path.unlink, lambda: path.write_bytes(content), lambda: path.write_bytes(content[:9])]
-        )()
+        path.unlink()
+        if kept := chance.choice([0, 9, len(content)]):
+            path.write_bytes(content[:kept])
     run_shop(shop, out, encoder="minilm")
     assert result_bytes(out) == result_bytes(embedded)
     assert manifest(out)["rows"] == manifest(embedded)["rows"]

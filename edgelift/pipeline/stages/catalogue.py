@@ -100,8 +100,8 @@ class Catalogue(Stage):
         if not (np.minimum(edges.src, edges.dst) < len(items)).any():
             how = f"that {names(self.links)} links an item to" if self.links else "with an item's id"
             raise EdgeliftError(
-                f"No triple of {names(self.triples)} has an entity {how}. Check --links, and that the triples' "
-                "columns are head, relation, tail."
+                f"No triple of {names(self.triples)} has an entity {how}. Check --links, and that the "
+                "triples' columns are head, relation, tail."
             )
         out.note(rows={"triples": {"kept": len(triples) - sum(dropped.values()), "dropped": dropped}})
 
@@ -135,7 +135,7 @@ class Catalogue(Stage):
                 write_edges(out, relation, nodes.at(src), nodes.at(dst), 1, **label)
 
     def adjacency(self, work: Work) -> sp.csr_array:
-        """Attributes, triples and the run's links as one symmetric 0/1 matrix, whose first nodes are the items."""
+        """Attributes, triples and links as one symmetric 0/1 matrix, whose first nodes are the items."""
         return work.shared((self.key, "adjacency"), lambda: work.sparse(self, "adjacency"))
 
     def numbered_triples(self, work: Work) -> np.ndarray:

@@ -35,8 +35,8 @@ class KnnIndex(Stage):
         if cap is not None:
             hub = "an item" if self.node_type == "user" else "a user"
             sentence = (
-                f"{self.node_type}_knn: {hub} with more than {cap:,} rows proposes only its {cap:,} least active "
-                f"{self.node_type}s as neighbours. Every weight is exact, but a true neighbour may be missing."
+                f"{self.node_type}_knn: {hub} with more than {cap:,} rows proposes only its {cap:,} least "
+                f"active {self.node_type}s. Every weight is exact, but a true neighbour may be missing."
             )
             out.note(caps=[sentence])
 

@@ -110,8 +110,8 @@ def check_join(ids: pa.ChunkedArray, reads: Reads, items: pa.Array | pa.ChunkedA
     """Refuse a file about items that shares no id with them."""
     if not pc.any(pc.is_in(pc.unique(items), ids)).as_py():
         raise EdgeliftError(
-            f"No item of the interactions is in {names(reads)}: its ids are like {pc.min(ids).as_py()!r}, theirs "
-            f"like {pc.min(items).as_py()!r}. {remedy}, or check that the files belong together."
+            f"No item of the interactions is in {names(reads)}: its ids are like {pc.min(ids).as_py()!r}, "
+            f"theirs like {pc.min(items).as_py()!r}. {remedy}, or check that the files belong together."
         )
 
 

@@ -121,6 +121,6 @@ class SemanticEdges(Stage):
 
 def no_text() -> EdgeliftError:
     return EdgeliftError(
-        "--relations names `semantic`, but no item has text. Give --items or --vectors, or name the text with "
-        "--columns review=NAME or --item-columns text=NAME."
+        "--relations names `semantic`, but no item has text. Give --items or --vectors, or name the "
+        "text with --columns review=NAME or --item-columns text=NAME."
     )
