@@ -1,5 +1,7 @@
 """What `edgelift run` prints when it has finished."""
 
+import math
+
 from edgelift.data import storage
 from edgelift.data.graph import Graph
 
@@ -26,6 +28,10 @@ def summarise(graph: Graph) -> str:
     if (search := manifest.get("search")) and search["index"] != "exact":
         lines.append(
             f"Search with index {search['index']} found {search['recall']:.1%} of a sample's true top 10."
+        )
+    if (texts := manifest.get("texts", {})).get("embedded", math.inf) < texts.get("distinct", 0):
+        lines.append(
+            f"Embedded {texts['embedded']:,} of {texts['distinct']:,} texts. {manifest['encoder']['reuse']}"
         )
     if verdict := manifest.get("labeller", {}).get("verdict"):
         lines.append(verdict)

@@ -1,11 +1,13 @@
 """Sorting, grouping, hashing and id numbering over whole columns."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def number_ids(ids: Column) -> tuple[pa.Array, np.ndarray]:

@@ -115,7 +115,7 @@ def checksum(path: str) -> str | None:
     if is_remote(path):
         return buckets.checksum(path)
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def explain(error: OSError, folder: str) -> str:

@@ -28,9 +28,8 @@ PACKAGE = Path(__file__).parent.parent
 def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: ExitStack) -> beam.Pipeline:
     """An empty Dataflow pipeline, with the options that the user left out filled in."""
     require("build", "gcp", "--runner dataflow")
-    cloud, setup, machines = (
-        options.view_as(view) for view in (GoogleCloudOptions, SetupOptions, WorkerOptions)
-    )
+    cloud, setup = options.view_as(GoogleCloudOptions), options.view_as(SetupOptions)
+    machines = options.view_as(WorkerOptions)
     if not cloud.project or not cloud.region:
         raise EdgeliftError(
             "--runner dataflow needs a project and a region: add `-- --project=ID --region=NAME`."

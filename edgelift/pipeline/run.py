@@ -113,7 +113,8 @@ def _has_text(inputs: Inputs, settings: Settings) -> bool:
     if inputs["items"] and settings.text != "reviews":
         return True
     sources = inputs["interactions"] if settings.text != "metadata" else []
-    return any(readers.has_reviews(source.open(), settings.columns) for source in sources)
+    columns = {str(role): name for role, name in settings.columns.items()}
+    return any(readers.has_reviews(source.open(), columns) for source in sources)
 
 
 def _preface(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | None) -> dict[str, Any]:
@@ -121,7 +122,7 @@ def _preface(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | No
     facts = {
         "settings": settings.model_dump(mode="json"),
         "inputs": inputs.describe(),
-        "encoder": spec and {"name": spec.name, "revision": spec.revision},
+        "encoder": spec and {"name": spec.name, "revision": spec.revision, "reuse": _reuse(spec)},
     }
     return {
         "generator": "edgelift",
@@ -130,6 +131,13 @@ def _preface(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | No
         "fingerprint": fingerprint(facts),
         **facts,
     }
+
+
+def _reuse(spec: encoders.EncoderSpec) -> str:
+    """How far a run that reuses embeddings can be from a fresh one."""
+    if spec.kind == "tfidf" or "int8" in spec.revision:
+        return "With reused vectors the edges are exactly those of a fresh run."
+    return "With reused vectors, cosines can differ from a fresh run's by rounding, and near ties can swap."
 
 
 def _is_current(out: str, work: Work, wanted: str) -> bool:
@@ -162,7 +170,7 @@ def _build(
 
     check_index(settings.index)
     elsewhere = settings.runner != "local"
-    model = spec and Model.placed(spec, work, elsewhere)
+    model = Model.placed(spec, work, elsewhere) if spec else None
     goals = plan(inputs.placed(work, elsewhere), settings, has_text, model)
     if settings.report:
         goals = [*goals, Report(goals, preface)]

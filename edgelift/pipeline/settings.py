@@ -39,10 +39,8 @@ def _listed(value: Any) -> Any:
 def parse_columns(value: Any) -> Any:
     """`user=uid,item=2` as a mapping."""
     if isinstance(value, Mapping):
-        return {
-            role: "+".join(name) if isinstance(name, list | tuple) else str(name)
-            for role, name in value.items()
-        }
+        parts = {role: name if isinstance(name, list | tuple) else [name] for role, name in value.items()}
+        return {role: "+".join(map(str, names)) for role, names in parts.items()}
     if not isinstance(value, str):
         return value
     pairs = [word.partition("=") for word in _listed(value)]
@@ -79,7 +77,9 @@ class Settings(BaseModel):
     relations: Annotated[tuple[str, ...] | None, BeforeValidator(_listed)] = None
     k: Count = 10
     recipe: Recipe = "default"
-    encoder: Annotated[str | None, BeforeValidator(lambda name: name and os.fspath(name))] = None
+    encoder: Annotated[
+        str | None, BeforeValidator(lambda name: os.fspath(name) if isinstance(name, os.PathLike) else name)
+    ] = None
     text: TextChoice = "longest"
     threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
     index: str = "auto"
@@ -142,7 +142,10 @@ def read_config(path: storage.PathLike) -> dict[str, Any]:
         raise EdgeliftError(f"{path} is not valid TOML: {error}.") from None
     options = {key.replace("-", "_"): value for key, value in table.items()}
     known = [*Settings.model_fields, *INPUT_OPTIONS]
-    for key in options:
+    for key, value in options.items():
+        paths = value if isinstance(value, list) else [value]
+        if key in INPUT_OPTIONS and not (paths and all(each and isinstance(each, str) for each in paths)):
+            raise EdgeliftError(f"In {path}, `{key}` should be a path in quotes, or a list of them.")
         if key not in known:
             close = difflib.get_close_matches(key, known, n=1)
             remedy = f"Did you mean `{close[0]}`?" if close else f"The settings are {', '.join(known)}."

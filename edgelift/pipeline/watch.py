@@ -32,7 +32,7 @@ def watching(grouped: list[list[Stage]], work: Work, quiet: bool) -> Iterator[No
                             break
                     if last_look:
                         return
-                    ended.wait(interval)
+                    ended.wait(interval + len(stages) / 200)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

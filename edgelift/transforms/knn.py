@@ -5,7 +5,7 @@ Rows are items and columns users for `item_knn`, and the other way round for `us
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -101,7 +101,7 @@ def cosine_knn(matrix: sp.sparray | sp.spmatrix, k: int, workers: int | None = N
 
 
 @kernel
-def _cosine(common: int, offsets: np.ndarray, row: int, other: int) -> np.float32:
+def _cosine(common: Any, offsets: np.ndarray, row: int, other: Any) -> np.float32:
     # Squared first, so that equal fractions round to equal scores and ties are real ties.
     product = (offsets[row + 1] - offsets[row]) * (offsets[other + 1] - offsets[other])
     return np.float32(np.sqrt(common * common / product))
@@ -180,7 +180,7 @@ def _floor(values: np.ndarray, k: int, maxima: np.ndarray) -> int:
         reached = np.int32(0)
         for lane in range(width):
             reached = np.int32(reached + np.int32(maxima[lane] >= trial))
-        floor = trial if reached >= k else floor
+        floor = int(trial) if reached >= k else floor
     return floor
 
 

@@ -1,7 +1,7 @@
 """Top-k lists: what every kind of neighbour search returns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Neighbours(NamedTuple):
 
 
 @kernel
-def insert(indices: np.ndarray, scores: np.ndarray, index: int, score: float) -> None:
+def insert(indices: np.ndarray, scores: np.ndarray, index: Any, score: Any) -> None:
     """Put a candidate in one row's list if it belongs there. Hot loops test `scores[-1]` before calling."""
     place = len(scores)
     while place and (

@@ -165,7 +165,9 @@ def _pool(encoded: list[tuple[pa.Array, Any]], index: str, memory_bytes: int) ->
         frequencies = np.bincount(vectors.indices, minlength=encoders.TERM_COUNT)
         vectors = encoders.weigh_terms(vectors, frequencies, len(ids))
     return _Space(
-        Nodes("item", ids), vectors, semantic.plan_search(*vectors.shape, memory_bytes, index, sparse)
+        Nodes("item", ids),
+        vectors,
+        semantic.plan_search(len(ids), vectors.shape[1], memory_bytes, index, sparse),
     )
 
 

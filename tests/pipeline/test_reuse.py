@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
+from edgelift.cli.summary import summarise
 from tests.pipeline.helpers import manifest, result_bytes, run, run_shop, shop_arguments
 
 
@@ -45,7 +47,8 @@ def test_a_daily_run_embeds_only_new_texts_and_equals_a_fresh_one(shop, out, tmp
         user_id=["new1", "new2"], review=["Entirely new words. " * n for n in (30, 31)]
     )
     options = {"items": shop / "items.csv", "split": "leave-last", "encoder": "minilm"}
-    assert run([shop / "reviews.csv", today], out, **options).manifest["texts"]["embedded"] == 2
+    summary = summarise(run([shop / "reviews.csv", today], out, **options))
+    assert re.search("Embedded 2 of .* exactly those of a fresh run", summary)
     run([shop / "reviews.csv", today], tmp_path / "fresh", **options)
     assert result_bytes(out) == result_bytes(tmp_path / "fresh")
     assert len(list(out.glob("_work/*/*/*"))) == len(list(tmp_path.glob("fresh/_work/*/*/*")))

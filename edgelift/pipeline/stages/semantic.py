@@ -31,8 +31,10 @@ class Search(Stage):
     memory_bytes: int
 
     def plan(self, work: Work) -> semantic.SearchPlan:
-        facts = work.facts(self.vectors)[0]
-        return semantic.plan_search(*facts["shape"], self.memory_bytes, self.index, facts["sparse"])
+        count, width = work.fact(self.vectors, "shape")
+        return semantic.plan_search(
+            count, width, self.memory_bytes, self.index, work.fact(self.vectors, "sparse")
+        )
 
     def blocks(self, work: Work) -> Sequence[semantic.Task]:
         return self.plan(work).tasks() if work.fact(self.vectors, "usable") > 1 else []

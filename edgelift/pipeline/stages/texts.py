@@ -100,7 +100,7 @@ class Texts(Shuffle):
             # Metadata was cleaned as it was read; reviews are cleaned only once they are chosen.
             found = markup.clean(found.combine_chunks()) if part.stage.kind == "interactions" else found
             table = pa.table({"item": items.astype(np.int32), "rank": ranks.astype(np.int8), "text": found})
-            yield from by_block(table, np.searchsorted(work.fact(self.chosen, "bounds"), items, "right") - 1)
+            yield from by_block(table, np.digitize(items, work.fact(self.chosen, "bounds")) - 1)
 
     def row_count(self, work: Work) -> int:
         return work.fact(self.chosen, "count")

@@ -1,0 +1,60 @@
+"""Imports point one way, and heavy libraries stay where they belong."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "edgelift"
+FOUNDATION = {"errors", "compute", "progress"}
+MAY_IMPORT = {
+    "cli": {"pipeline", "transforms", "analysis", "trainers", "data"},
+    "pipeline": {"transforms", "analysis", "trainers", "data"},
+    "trainers": {"transforms", "data"},
+    "analysis": {"data"},
+    "transforms": {"data"},
+    "data": set(),
+    **{name: set() for name in FOUNDATION},
+}
+#: The only files that may import each library.
+HOMES = {
+    "apache_beam": (
+        "pipeline/job.py",
+        "pipeline/runners.py",
+        "pipeline/dataflow.py",
+        "transforms/ptransforms.py",
+        "data/buckets.py",
+    ),
+    "torch": ("trainers/", "data/exports/pyg.py", "transforms/encoders/sentence.py"),
+    "tensorflow": ("transforms/encoders/use.py",),
+    "pandas": (),
+    "pickle": (),
+}
+FILES = [path for path in PACKAGE.rglob("*.py") if "templates" not in path.parts]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_point_one_way(layer):
+    files = [path for path in FILES if path.relative_to(PACKAGE).parts[0].removesuffix(".py") == layer]
+    used = {(path.name, name[1]) for path in files for name in imports(path) if name[0] == "edgelift"}
+    assert files
+    assert [each for each in used if each[1] not in {layer, *MAY_IMPORT[layer], *FOUNDATION}] == []
+
+
+@pytest.mark.parametrize("library", HOMES)
+def test_libraries_stay_at_home(library):
+    users = [
+        path.relative_to(PACKAGE).as_posix()
+        for path in FILES
+        if library in {name[0] for name in imports(path)}
+    ]
+    assert [name for name in users if not name.startswith(HOMES[library])] == []
