@@ -48,8 +48,8 @@ TOP, TAIL_ROWS = 10, 5
 
 def build(name: str, out: Path, seed: int, **options: Any) -> edgelift.Graph:
     files = {role: data_folder() / name / file for role, file in DATA[name].items() if role != "split"}
-    options |= {"split": DATA[name]["split"], "linked_only": name == "lastfm-kg", "seed": seed}
-    return edgelift.run(files.pop("interactions"), out=out, report=False, quiet=True, **files, **options)
+    options = files | {"split": DATA[name]["split"], "linked_only": name == "lastfm-kg"} | options
+    return edgelift.run(options.pop("interactions"), out, seed=seed, report=False, quiet=True, **options)
 
 
 class Task:

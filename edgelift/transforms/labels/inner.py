@@ -56,7 +56,7 @@ def inner_slice(histories: Histories, seed: int) -> InnerSlice:
     """Set aside the last rows of a sample of users, or random rows if there is no order."""
     histories = histories if histories.ordered else shuffled(histories, seed)
     lengths = np.diff(histories.offsets)
-    most = np.clip(MOST_ROWS // max(1, np.count_nonzero(lengths > 1)), 1, MOST_ROWS_A_USER)
+    most = np.clip(MOST_ROWS // max(1, int(np.sum(lengths > 1))), 1, MOST_ROWS_A_USER)
     taken = np.clip(lengths // USER_SHARE, 1, most) * (lengths > 1)
     turns = np.random.default_rng(seed).permutation(len(lengths))
     taken[turns[np.cumsum(taken[turns]) > MOST_ROWS]] = 0

@@ -9,7 +9,7 @@ import numpy as np
 from edgelift.compute import blocks
 from edgelift.data.histories import Histories
 from edgelift.transforms.labels.content import Content, table_width
-from edgelift.transforms.labels.evidence import CANDIDATES, MOST_RECENT, Evidence
+from edgelift.transforms.labels.evidence import BEHAVIOUR, CANDIDATES, MOST_RECENT, Evidence
 from edgelift.transforms.labels.fit import Fitted
 from edgelift.transforms.labels.habits import MOST_COMPANIONS, WIDTH, Habits
 from edgelift.transforms.labels.inner import select
@@ -22,9 +22,11 @@ LABELS = 10
 TAIL_ROWS, TAIL_BONUS = 6, 2.5
 #: A label's weight is tanh(STEEPNESS × its share of the user's chances).
 STEEPNESS, LEAST_WEIGHT = 40, 1e-4
-#: It is multiplied by these where the trainer has less to learn from it: for an item with rows enough of its
-#: own, and where rows have no order for the labeller to draw on.
-WELL_KNOWN, UNORDERED = 0.6, 0.5
+#: It is multiplied by this for an item that has rows enough of its own.
+WELL_KNOWN = 0.6
+#: Labels that draw on nothing but co-occurrence tell a trainer little that it cannot see. They get this
+#: steepness and this factor.
+GENTLE = 10, 0.5
 #: Candidates scored at once.
 CHUNK_CELLS = 1 << 17
 
@@ -43,14 +45,15 @@ class Labeller:
 
     def label(self, users: range, count: int = LABELS) -> Neighbours:
         """Up to `count` unseen items for each user, whose scores are weights in (0, 1]."""
-        scale = self.fitted.summary["trust"] * (1 if self.histories.ordered else UNORDERED)
+        steepness, scale = (STEEPNESS, 1.0) if self._knows_more() else GENTLE
+        scale *= self.fitted.summary["trust"]
         parts = []
         for items, chances in self._chances(users, count):
             shares = chances * (1 + TAIL_BONUS * self._rarity(items))
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
             found = _best(items, shares, count)
             need = WELL_KNOWN + (1 - WELL_KNOWN) * self._rarity(found.indices)
-            weights = np.clip(scale * need * np.tanh(STEEPNESS * found.scores), LEAST_WEIGHT, 1)
+            weights = np.clip(scale * need * np.tanh(steepness * found.scores), LEAST_WEIGHT, 1)
             parts.append(_best(found.indices, weights, count))
         return Neighbours.stack(parts)
 
@@ -70,6 +73,11 @@ class Labeller:
             places = np.arange(len(listed), min(count, len(listed) + len(extra)))
             found.indices[row, places], found.scores[row, places] = extra[: len(places)], 0
         return found
+
+    def _knows_more(self) -> bool:
+        """Whether the ranker draws on order, or surely gains from text or the knowledge graph."""
+        sources = self.fitted.summary["sources"]
+        return self.histories.ordered or any(s["low"] > 0 for s in sources if s["name"] != BEHAVIOUR)
 
     def _rarity(self, items: np.ndarray) -> np.ndarray:
         """1 for an item with no rows, a half at TAIL_ROWS, and soon 0 beyond."""

@@ -141,9 +141,9 @@ def _top_sums(
         bits = values.view(np.int32)
         low, high, above = -1, 0x7F800000 if size > count else 0, 0
         while high - low > 1 and above != count:
-            cut, above = np.int32((low + high) // 2), 0
+            cut, above = (low + high) // 2, 0
             for place in range(size):
-                above += bits[place] > cut
+                above += bits[place] > np.int32(cut)
             low, high = (cut, high) if above > count else (low, cut)
         filled = 0
         for place in range(size):

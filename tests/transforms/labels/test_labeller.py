@@ -52,6 +52,8 @@ def test_a_knowledge_graph_helps_rows_that_have_no_order():
     labeller = labeller_of(planted.by_topic(length=3, ordered=False), content_of(None, planted.topic_graph()))
     assert sources(labeller)["knowledge graph"]["low"] > 0
     assert share_in_topic(labeller.label(EVERYONE)) > 0.95
+    plain = labeller_of(labeller.histories, Content())
+    assert plain.label(EVERYONE).pairs()[2].max() <= 0.5 < labeller.label(EVERYONE).pairs()[2].mean()
 
 
 def test_it_learns_which_way_histories_run_unless_the_split_is_random():
