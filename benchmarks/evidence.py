@@ -8,6 +8,7 @@ from pathlib import Path
 
 import edgelift
 from benchmarks.timing import data_folder
+from edgelift.pipeline.folder import claim
 from edgelift.trainers.comparison import AUGMENTED, Comparison
 from edgelift.trainers.dataset import read_dataset
 from edgelift.trainers.fitting import Fitter, with_features
@@ -51,7 +52,7 @@ FILES = ("interactions", "items", "kg", "links", "test")
 LOPEZ_RELATIONS = ["semantic", "brand", "category"]
 LOPEZ_MODELS = "murp mur bpr transe transh rotref cml hyperml distmult rotate rotref-hyperbolic neumf"
 #: The limit on epochs for Beauty's studies, for both graphs alike.
-SHORT = "epochs=20:check_every=4"
+SHORT = "epochs=32:check_every=4"
 
 
 def run(folder, name, **changes):
@@ -62,12 +63,17 @@ def run(folder, name, **changes):
     return edgelift.run(out=out, report=False, **options | changes)
 
 
+def evaluate(folder, graph, models, **options):
+    return edgelift.evaluate(graph.path, folder / "models", models, quiet=True, **options)
+
+
 class Study:
     """Measures models on one run by `evaluate`'s protocol, but only on the graphs that a question needs."""
 
     def __init__(self, folder, name, metrics=("recall@10", "ndcg@10"), segments=("all",), sampled=False):
         self.graph, self.metrics, self.segments = run(folder, name), metrics, segments
-        self.comparison = Comparison.of(self.graph, Fitter(sampled, str(folder / "models")))
+        with claim(str(folder / "models"), "evaluate"):
+            self.comparison = Comparison.of(self.graph, Fitter(sampled, str(folder / "models")))
 
     def measure(self, model, relations=(), against=None, seeds=1):
         """Print a model's test figures, with their lift over an earlier measure, and return them."""
@@ -117,6 +123,15 @@ def lopez(folder):
         study.measure(f"{model}:{SHORT}", LOPEZ_RELATIONS, study.measure(f"{model}:{SHORT}"))
 
 
+def hierarchy(folder):
+    models = [
+        f"{model}:{SHORT}" for model in ("murp", "hyperml", "rotref-hyperbolic", "mur", "transh", "bpr")
+    ]
+    found = evaluate(folder, run(folder, "beauty-paper"), models, relations=LOPEZ_RELATIONS)
+    for model, categories in found.hierarchies.items():
+        print(f"{model}: Spearman {categories.correlation:.2f} over {len(categories.names)} categories")
+
+
 def ablation(folder):
     study = Study(folder, "beauty-paper", ("recall@10",), ("all", "cold_users", "tail_items"))
     plain = study.measure(f"murp:{SHORT}")
@@ -142,13 +157,30 @@ def delf(folder):
 def recipes(folder):
     for model in ("lightgcn", "murp"):
         for name in ("beauty-paper", "beauty"):
-            print(
-                name,
-                edgelift.evaluate(run(folder, name).path, folder / "recipes", f"{model}:{SHORT}", quiet=True),
-            )
+            print(name, evaluate(folder, run(folder, name), f"{model}:{SHORT}"), flush=True)
 
 
-STUDIES = {study.__name__: study for study in (itemknn, kgpl, nescl, lopez, ablation, prehash, delf, recipes)}
+def _semantic_edges_alone(folder, name, **options):
+    graph = run(folder, name, relations="semantic", **PAPER | options)
+    print(name, options, graph.manifest["nodes"], evaluate(folder, graph, "ease,als", seeds=3), flush=True)
+
+
+def encoders(folder):
+    for encoder in ("tfidf", "minilm", "google-bert/bert-base-uncased"):
+        _semantic_edges_alone(folder, "beauty", k_core=9, encoder=encoder)
+
+
+def texts(folder):
+    for text in ("longest", "polar", "metadata", "reviews"):
+        _semantic_edges_alone(folder, "giftcards", k_core=1, text=text)
+    for text in ("longest", "polar"):
+        _semantic_edges_alone(folder, "instruments", text=text)
+
+
+STUDIES = {
+    study.__name__: study
+    for study in (itemknn, kgpl, nescl, lopez, hierarchy, ablation, prehash, delf, recipes, encoders, texts)
+}
 
 
 def main():

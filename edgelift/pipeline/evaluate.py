@@ -52,13 +52,16 @@ def evaluate(
     for choice in choices:
         choice.kind.check(with_features(choice, data, graph), choice.settings)
 
-    with claim(out, "evaluate"), Progress(quiet) as progress:
-        comparison = Comparison.of(graph, Fitter(sampled, out, progress))
+    with claim(out, "evaluate"):
+        comparison = Comparison.of(graph, Fitter(sampled, out))
         if CATEGORY in names:
             first = graph.offsets[CATEGORY]
             comparison.watched = range(first, first + len(graph.nodes(CATEGORY)))
         for choice in choices:
-            comparison.add(choice, _graphs(with_features(choice, data, graph), names, ablate), range(seeds))
+            graphs = _graphs(with_features(choice, data, graph), names, ablate)
+            with Progress(quiet) as progress:  # One for each model, or the bars would outgrow the screen.
+                comparison.fitter = Fitter(sampled, out, progress)
+                comparison.add(choice, graphs, range(seeds))
         found = Evaluation(
             *(graph.path, out, names, seeds, sampled),
             results=pa.Table.from_pylist(comparison.results, evaluation.RESULTS),

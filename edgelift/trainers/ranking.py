@@ -76,6 +76,8 @@ def rank(model: Model, task: Task, k: int, progress: Callable[[int, int], None] 
         if progress:
             progress(next(finished), len(work))
 
+    if progress:
+        progress(0, len(work))
     with model.scoring() as score:
         map_threads(rank_block, work)
     return best

@@ -1,10 +1,12 @@
 """Each user's best items, by any of the models."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
+from edgelift.data import storage
 from edgelift.data.graph import Graph
 from edgelift.progress import Progress
 from edgelift.trainers.dataset import added_relations, read_dataset
@@ -20,10 +22,11 @@ def top_items(
     """The `n` best unseen items of every user, by index, from `model` on the augmented graph.
 
     The model is selected on the validation rows, if there are any, then fitted on training and validation
-    rows together. It is kept in the run's `_work/models`.
+    rows together. It is kept in the run's `_work/models`, unless that folder is read-only.
     """
     choice = choose(model)
-    fitter = Fitter(folder=graph.path, progress=progress or Progress(quiet=True))
+    writable = storage.is_remote(graph.path) or os.access(graph.path, os.W_OK)
+    fitter = Fitter(folder=graph.path if writable else None, progress=progress or Progress(quiet=True))
     data = with_features(choice, read_dataset(graph, added_relations(graph)), graph)
     valid = graph.histories("valid").matrix
     if valid.nnz and choice.kind.selects(choice.settings):

@@ -11,6 +11,7 @@ import xxhash
 
 from edgelift.data import storage
 from edgelift.data.graph import WORK
+from edgelift.errors import EdgeliftError
 
 Arrays = dict[str, np.ndarray]
 
@@ -24,7 +25,10 @@ class Slot:
     def save(self, arrays: Arrays) -> None:
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
-        storage.write_bytes(self.path, archive.getvalue())
+        try:
+            storage.write_bytes(self.path, archive.getvalue())
+        except OSError as error:
+            raise EdgeliftError(storage.explain(error, self.path)) from error
 
     def load(self) -> Arrays | None:
         """None if nothing is there, or nothing that can be read: the work is then done again."""

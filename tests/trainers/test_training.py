@@ -64,7 +64,10 @@ def test_triple_models_get_inverses_and_negatives_of_the_right_type():
 def test_lazy_adam_matches_torch_sparse_adam(compiled):
     ours = torch.nn.ModuleDict({"table": layers.Table(20, 5)})
     theirs = torch.nn.Embedding.from_pretrained(ours.table.weight.detach().clone(), freeze=False, sparse=True)
-    optimiser, peer = LazyAdam(ours, 0.1, l2=0.6, clip=None), torch.optim.SparseAdam(theirs.parameters(), 0.1)
+    optimiser, peer = (
+        LazyAdam(ours, lambda _: 0.1, l2=0.6, clip=None),
+        torch.optim.SparseAdam(theirs.parameters(), 0.1),
+    )
     optimiser.compiled = compiled
     for left, right in torch.randint(20, (8, 2, 6), generator=torch.Generator().manual_seed(0)):
         (ours.table(left) * ours.table(right)).sin().sum().backward()

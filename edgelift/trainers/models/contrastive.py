@@ -28,7 +28,7 @@ class ContrastiveSettings(LightGcnSettings, frozen=True):
     corruption: Literal["node", "edge", "walk"] = "edge"
     drop: Share = 0.1
     temperature: float = Field(0.2, ge=0.03)
-    alpha: NonNegativeFloat = 0.1
+    alpha: NonNegativeFloat = 0.05
     ranking: NonNegativeFloat = 1.0
     batch: PositiveInt = 2048
 
@@ -144,8 +144,8 @@ class Nescl(Contrastive):
         semantic: bool = False
         corruption: Literal["node", "edge", "walk"] = "node"
         drop: Share = 0.3
-        temperature: float = Field(0.1, ge=0.03)
-        alpha: NonNegativeFloat = 0.3
+        alpha: NonNegativeFloat = 0.1
+        l2: NonNegativeFloat = 1e-4
         layer_zero: bool = False
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:

@@ -4,7 +4,7 @@ Every score also gets a head's and a tail's bias. ∘ is the elementwise product
 """
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from edgelift.trainers.models.triples import DistanceModel, TripleModel, TripleSettings
@@ -13,18 +13,21 @@ from edgelift.trainers.neural.network import Loss, Share
 
 
 class DotSettings(TripleSettings, frozen=True):
-    l2: NonNegativeFloat = 0.01
+    rate: PositiveFloat = 0.005
+    l2: NonNegativeFloat = 0.025
 
 
 class DropoutSettings(TripleSettings, frozen=True):
+    rate: PositiveFloat = 0.008
     dropout: Share = 0.3
 
 
 class Bpr(TripleModel):
     """h · t under the BPR loss, whatever the relation."""
 
-    class Settings(DotSettings, frozen=True):
+    class Settings(TripleSettings, frozen=True):
         loss: Loss = "bpr"
+        l2: NonNegativeFloat = 0.01
 
 
 class DistMult(TripleModel):
@@ -71,6 +74,9 @@ class Cml(DistanceModel):
 class TransE(DistanceModel):
     """−‖h/‖h‖ + r − t/‖t‖‖²."""
 
+    class Settings(TripleSettings, frozen=True):
+        rate: PositiveFloat = 0.002
+
     def define(self) -> None:
         self.shifts = self.per_relation(deviation=0.01)
 
@@ -83,6 +89,9 @@ class TransE(DistanceModel):
 
 class TransH(DistanceModel):
     """−‖P h + r − P t‖², where P projects on r's hyperplane, and h and t are within the unit ball."""
+
+    class Settings(TripleSettings, frozen=True):
+        rate: PositiveFloat = 0.006
 
     def define(self) -> None:
         self.shifts, self.normals = self.per_relation(deviation=0.01), self.per_relation()

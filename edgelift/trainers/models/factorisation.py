@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import nn
 
 from edgelift.trainers.dataset import Dataset
@@ -51,7 +51,8 @@ class Fism(ItemFactors):
 
     class Settings(SampledSettings, frozen=True):
         alpha: NonNegativeFloat = 0.5
-        l2: NonNegativeFloat = 0.01
+        rate: PositiveFloat = 0.005
+        l2: NonNegativeFloat = 0.003
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -6,12 +6,13 @@ common to all.
 
 import numpy as np
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 
-from edgelift.trainers.models.euclidean import MuR, RotatesAndReflects
-from edgelift.trainers.models.triples import TripleModel
+from edgelift.trainers.models.euclidean import RotatesAndReflects
+from edgelift.trainers.models.triples import TripleModel, TripleSettings
 from edgelift.trainers.neural.layers import dot, squared_norm, take
-from edgelift.trainers.neural.network import Encoded, Nodes
+from edgelift.trainers.neural.network import Encoded, Nodes, Share
 
 #: Closer to the boundary, float32 cannot tell points apart.
 RADIUS = 1 - 4e-3
@@ -31,6 +32,13 @@ def mobius_add(x: Tensor, y: Tensor) -> Tensor:
     return torch.addcmul((1 + twice_xy + yy) * scale * x, (1 - xx) * scale, y)
 
 
+class PoincareSettings(TripleSettings, frozen=True):
+    """Distances grow fast towards the boundary, so steps and dropout are smaller than in Euclidean space."""
+
+    rate: PositiveFloat = 0.004
+    dropout: Share = 0.1
+
+
 class PoincareModel(TripleModel):
     """Scores −d(`head`, `tail`)² + biases.
 
@@ -38,6 +46,7 @@ class PoincareModel(TripleModel):
     coordinates make s a dot product, so ranking is a matrix product here too.
     """
 
+    Settings = PoincareSettings
     hyperbolic = True
     floats_per_pair = 8
 
@@ -67,6 +76,9 @@ class PoincareModel(TripleModel):
 class HyperMl(PoincareModel):
     """−d(exp₀(h), exp₀(t))², whatever the relation."""
 
+    class Settings(PoincareSettings, frozen=True):
+        dropout: Share = 0.0
+
     def head(self, vectors: Tensor, relations: Tensor) -> Tensor:
         return exp_map(vectors)
 
@@ -74,9 +86,7 @@ class HyperMl(PoincareModel):
 
 
 class MuRP(PoincareModel):
-    """−d(exp₀(ρ_r ∘ h), exp₀(t) ⊕ exp₀(r))². Its dropout is on, as MuR's is."""
-
-    Settings = MuR.Settings
+    """−d(exp₀(ρ_r ∘ h), exp₀(t) ⊕ exp₀(r))². Unlike in the authors' code, its dropout takes effect."""
 
     def define(self) -> None:
         self.scales, self.shifts = self.per_relation(centre=1), self.per_relation(deviation=0.01)
@@ -90,6 +100,8 @@ class MuRP(PoincareModel):
 
 class HyperbolicRotRef(RotatesAndReflects, PoincareModel):
     """−d(exp₀(q) ⊕ exp₀(r), exp₀(t))²."""
+
+    Settings = PoincareSettings
 
     def head(self, vectors: Tensor, relations: Tensor) -> Tensor:
         return mobius_add(exp_map(self.mixed(vectors, relations)), exp_map(take(self.shifts, relations)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from edgelift.trainers.dataset import Dataset, Edges
@@ -19,7 +19,8 @@ class LightGcnSettings(SampledSettings, frozen=True):
 
     layers: PositiveInt = 2
     layer_zero: bool = True
-    l2: NonNegativeFloat = 1e-4
+    rate: PositiveFloat = 0.02
+    l2: NonNegativeFloat = 1e-3
     batch: PositiveInt = 8192
 
 

@@ -5,7 +5,7 @@ Each label of a relation is a relation of its own, and so is each inverse. Pseud
 Departures from the authors' code: item text never comes from held-out reviews; examples are shuffled; a false
 tail has the type of the true one, and many are shared by a chunk of triples (`negatives=1:shared_by=1` gives
 each triple one); the L2 penalty reaches the loss; arithmetic is float32; the rate is higher and does not
-decay.
+decay, and relations learn at a tenth of it.
 """
 
 from typing import Any
@@ -19,6 +19,9 @@ from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.neural.layers import Constants, Table, dropout, squared_norm, take
 from edgelift.trainers.neural.network import Encoded, Loss, Network, Nodes, SampledSettings, Share
 from edgelift.trainers.neural.sampling import Examples, pair_examples
+
+#: A relation is in every batch and a node in few: at one rate, relations would fit the untrained nodes.
+RELATION_RATE = 0.1
 
 
 class TripleSettings(SampledSettings, frozen=True):
@@ -46,7 +49,12 @@ class TripleModel(Network):
             # Row 0 stands for the nodes that are not items.
             self.text = Constants(vectors=np.pad(data.vectors - data.vectors.mean(axis=0), [(1, 0), (0, 0)]))
             self.text_projection = nn.Linear(data.vectors.shape[1], self.width(), bias=False)
+        shared = set(self.state_dict())
         self.define()
+        self._of_relations = {name for name, _ in self.named_parameters(recurse=False)} - shared
+
+    def rate(self, parameter: str) -> float:
+        return self.settings.rate * (RELATION_RATE if parameter in self._of_relations else 1)
 
     def width(self) -> int:
         """The length of a node's vector."""

@@ -104,6 +104,10 @@ class Network(Model, nn.Module):
     def prepare(self) -> None:
         """Compute what all nodes share, once before a step or a ranking."""
 
+    def rate(self, parameter: str) -> float:
+        """The learning rate of the parameter with this name."""
+        return self.settings.rate
+
     def examples(self) -> list[Examples]:
         """The positives of each relation. Relation 0 leads from users to items."""
         return [pair_examples(self.data.rows(self.settings.side_share))]

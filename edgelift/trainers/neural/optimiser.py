@@ -1,5 +1,8 @@
 """Adam that leaves alone the rows of a table that a batch did not touch."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -18,7 +21,10 @@ class LazyAdam:
     other device does, would take half of a step's time there.
     """
 
-    def __init__(self, network: nn.Module, rate: float, l2: float, clip: float | None) -> None:
+    def __init__(
+        self, network: nn.Module, rate: Callable[[str], float], l2: float, clip: float | None
+    ) -> None:
+        """`rate` gives the learning rate of a parameter, by its name."""
         self._rate, self._l2, self._clip = rate, l2, clip or np.inf
         self._parameters = dict(network.named_parameters())
         self._tables = {
@@ -36,7 +42,7 @@ class LazyAdam:
     @torch.no_grad()
     def step(self, batch_size: int) -> None:
         """Apply the gradients and clear them."""
-        dense = []
+        dense = defaultdict(list)
         for name, parameter in self._parameters.items():
             state = [
                 parameter.detach(),
@@ -46,27 +52,28 @@ class LazyAdam:
             if (table := self._tables.get(name)) and table.lookups:
                 ids, gradients = _take_lookups(table, self._l2 / batch_size)
                 if gradient is None:
-                    self._update_rows(ids, gradients, *state)
+                    self._update_rows(self._rate(name), ids, gradients, *state)
                 else:
                     gradient.index_add_(0, ids, gradients)
             if gradient is not None:
-                dense.append([gradient.contiguous(), *state])
-        self._update(dense)
+                dense[self._rate(name)].append([gradient.contiguous(), *state])
+        for rate, entries in dense.items():
+            self._update(rate, entries)
 
-    def _update_rows(self, ids: Tensor, gradients: Tensor, *state: Tensor) -> None:
+    def _update_rows(self, rate: float, ids: Tensor, gradients: Tensor, *state: Tensor) -> None:
         *wholes, steps = state
         if self.compiled:
             values, means, squares = (whole.numpy() for whole in wholes)
-            constants = float(steps.add_(1)), self._rate, self._clip
+            constants = float(steps.add_(1)), rate, self._clip
             _adam_rows(ids.numpy(), gradients.numpy(), values, means, squares, self._slots, *constants)
             return
         rows, places = torch.unique(ids, return_inverse=True)
         parts = [whole.index_select(0, rows) for whole in wholes]
-        self._update([[torch.zeros_like(parts[0]).index_add_(0, places, gradients), *parts, steps]])
+        self._update(rate, [[torch.zeros_like(parts[0]).index_add_(0, places, gradients), *parts, steps]])
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
 
-    def _update(self, entries: list[list[Tensor]]) -> None:
+    def _update(self, rate: float, entries: list[list[Tensor]]) -> None:
         gradients, values, means, squares, steps = ([entry[part] for entry in entries] for part in range(5))
         if self._clip < np.inf:
             gradients = [gradient.clamp_(-self._clip, self._clip) for gradient in gradients]
@@ -76,7 +83,7 @@ class LazyAdam:
             amsgrad=False,
             beta1=BETA1,
             beta2=BETA2,
-            lr=self._rate,
+            lr=rate,
             weight_decay=0.0,
             eps=EPSILON,
             maximize=False,

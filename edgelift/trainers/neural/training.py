@@ -35,7 +35,7 @@ class Training:
     def __init__(self, network: "Network", monitor: Monitor) -> None:
         settings = network.settings
         self.network, self.monitor = network, monitor
-        self.optimiser = LazyAdam(network, settings.rate, settings.l2, network.gradient_clip)
+        self.optimiser = LazyAdam(network, network.rate, settings.l2, network.gradient_clip)
         self.epoch = self.best_epoch = 0
         self.best_score = -math.inf
         self.best: Arrays = {}
