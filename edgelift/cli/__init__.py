@@ -1,5 +1,7 @@
 """The command line. Each command is a module here, and imports the heavy code only when it runs."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -40,6 +42,10 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run a command. A fault that the user can mend is one line; EDGELIFT_DEBUG=1 shows its traceback."""
+    # Importing Beam and numba makes millions of objects that live to the end. Looking through them for
+    # garbage, on the way and again at exit, would take a fifth of a small run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     debug = bool(os.environ.get("EDGELIFT_DEBUG"))
     log = logging.StreamHandler()
     # Beam and the clouds' clients log a traceback for each fault that they then raise.

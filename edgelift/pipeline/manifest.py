@@ -1,16 +1,43 @@
 """Putting the manifest and the list of result files together from the stages' records."""
 
 import copy
+import importlib.metadata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from edgelift.data import schema, storage
 from edgelift.errors import EdgeliftError
-from edgelift.pipeline.stage import Stage, waves
+from edgelift.pipeline.inputs import Inputs
+from edgelift.pipeline.settings import Settings
+from edgelift.pipeline.stage import Stage, fingerprint, waves
 from edgelift.pipeline.work import Work
+from edgelift.transforms import encoders
 
 NAMED_PROBLEMS = 20
+
+
+def preface_of(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | None) -> dict[str, Any]:
+    """What the manifest says before any stage has run."""
+    facts = {
+        "settings": settings.model_dump(mode="json"),
+        "inputs": inputs.describe(),
+        "encoder": spec and {"name": spec.name, "revision": spec.revision, "reuse": _reuse(spec)},
+    }
+    return {
+        "generator": "edgelift",
+        "version": importlib.metadata.version("edgelift"),
+        "format_version": schema.FORMAT_VERSION,
+        "fingerprint": fingerprint(facts),
+        **facts,
+    }
+
+
+def _reuse(spec: encoders.EncoderSpec) -> str:
+    """How far a run that reuses embeddings can be from a fresh one."""
+    if spec.kind == "tfidf" or "int8" in spec.revision:
+        return "With reused vectors the edges are exactly those of a fresh run."
+    return "With reused vectors, cosines can differ from a fresh run's by rounding, and near ties can swap."
 
 
 def collect(

@@ -1,19 +1,18 @@
 """The main job, from checking its inputs to publishing its result."""
 
-import importlib.metadata
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgelift.compute import available_cores
-from edgelift.data import buckets, readers, schema, storage
+from edgelift.data import buckets, readers, storage
 from edgelift.data.graph import WORK, Graph, load
 from edgelift.data.splits import Split
 from edgelift.data.storage import PathLike
 from edgelift.errors import EdgeliftError, require
 from edgelift.pipeline import folder
 from edgelift.pipeline.inputs import UPLOADS, Data, Inputs
-from edgelift.pipeline.manifest import collect
+from edgelift.pipeline.manifest import collect, preface_of
 from edgelift.pipeline.settings import (
     INPUT_OPTIONS,
     Labeller,
@@ -23,7 +22,6 @@ from edgelift.pipeline.settings import (
     TextChoice,
     read_config,
 )
-from edgelift.pipeline.stage import fingerprint
 from edgelift.pipeline.work import Work
 from edgelift.transforms import encoders
 
@@ -98,7 +96,7 @@ def run(
             spec = None
         elif spec is None:
             spec = encoders.resolve(settings.encoder_name)
-        preface = _preface(inputs, settings, spec)
+        preface = preface_of(inputs, settings, spec)
         if not _is_current(out, work, preface["fingerprint"]):
             _build(out, work, inputs, settings, has_text, spec, preface, quiet)
         return load(out)
@@ -115,29 +113,6 @@ def _has_text(inputs: Inputs, settings: Settings) -> bool:
     sources = inputs["interactions"] if settings.text != "metadata" else []
     columns = {str(role): name for role, name in settings.columns.items()}
     return any(readers.has_reviews(source.open(), columns) for source in sources)
-
-
-def _preface(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | None) -> dict[str, Any]:
-    """What the manifest says before any stage has run."""
-    facts = {
-        "settings": settings.model_dump(mode="json"),
-        "inputs": inputs.describe(),
-        "encoder": spec and {"name": spec.name, "revision": spec.revision, "reuse": _reuse(spec)},
-    }
-    return {
-        "generator": "edgelift",
-        "version": importlib.metadata.version("edgelift"),
-        "format_version": schema.FORMAT_VERSION,
-        "fingerprint": fingerprint(facts),
-        **facts,
-    }
-
-
-def _reuse(spec: encoders.EncoderSpec) -> str:
-    """How far a run that reuses embeddings can be from a fresh one."""
-    if spec.kind == "tfidf" or "int8" in spec.revision:
-        return "With reused vectors the edges are exactly those of a fresh run."
-    return "With reused vectors, cosines can differ from a fresh run's by rounding, and near ties can swap."
 
 
 def _is_current(out: str, work: Work, wanted: str) -> bool:
