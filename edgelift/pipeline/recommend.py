@@ -77,9 +77,8 @@ def _top_items(graph: Graph, n: int, seed: int) -> Neighbours:
 def kept_content(graph: Graph, histories: Histories, seed: int) -> Content:
     """The items as the labeller sees them, from the vectors and neighbours that the run kept."""
     kept, hops = graph.manifest.get("kept", {}), graph.manifest["settings"].get("hops")
-    if not kept or not any(
-        storage.exists(storage.join(graph.path, WORK, entry["file"])) for entry in kept.values()
-    ):
+    files = (storage.join(graph.path, WORK, entry["file"]) for entry in kept.values())
+    if not any(map(storage.exists, files)):
         logging.getLogger("edgelift").warning(
             "%s has lost its %s folder, so items are described by their edges alone, which ranks less well.",
             graph.path,
@@ -90,9 +89,8 @@ def kept_content(graph: Graph, histories: Histories, seed: int) -> Content:
     def sparse(name: str) -> sp.csr_array | None:
         if f"{name}.data" not in kept:
             return None
-        *parts, shape = (
-            graph.kept_array(f"{name}.{part}") for part in ("data", "indices", "indptr", "shape")
-        )
+        names = [f"{name}.{part}" for part in ("data", "indices", "indptr", "shape")]
+        *parts, shape = map(graph.kept_array, names)
         return sp.csr_array(tuple(parts), tuple(shape.tolist()))
 
     def neighbours(name: str) -> Neighbours | None:
@@ -160,12 +158,9 @@ def _write(path: str, table: pa.Table) -> None:
             if _suffix(path) == ".parquet":
                 pq.write_table(table, file)
             else:
-                cells = pa.table(
-                    [inert(table["user"]), inert(table["item"]), *table.columns[2:]], schema=COLUMNS
-                )
-                pyarrow.csv.write_csv(
-                    cells, file, pyarrow.csv.WriteOptions(delimiter=SEPARATORS[_suffix(path)])
-                )
+                cells = [inert(table["user"]), inert(table["item"]), *table.columns[2:]]
+                options = pyarrow.csv.WriteOptions(delimiter=SEPARATORS[_suffix(path)])
+                pyarrow.csv.write_csv(pa.table(cells, schema=COLUMNS), file, options)
     except OSError as error:
         raise EdgeliftError(
             f"Cannot write {path}: {error.strerror or error}. Choose another --out."

@@ -47,14 +47,15 @@ class Content:
         """`adjacency` is symmetric, with the items first. Give a `projection` if `vectors` had none."""
         rows = [slice(block.start, block.stop) for block in blocks(item_count, BLOCK_ITEMS)]
         lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
+        codes = similar = None
+        if vectors is not None:
+            codes = np.vstack([to_bytes(projection.apply(vectors[part])) for part in rows])
+        if lists:
+            similar = sp.vstack([_merge(lists, part, item_count) for part in rows], "csr")
         return cls(
-            None
-            if vectors is None
-            else np.vstack([to_bytes(projection.apply(vectors[part])) for part in rows]),
+            codes,
             None if terms is None else _shared_columns(terms, MOST_TERMS),
-            _unless_empty(sp.vstack([_merge(lists, part, item_count) for part in rows], "csr"))
-            if lists
-            else None,
+            similar if similar is not None and similar.nnz else None,
             None if adjacency is None else _nearby_nodes(adjacency, item_count, hops),
         )
 
@@ -108,7 +109,3 @@ def _shared_columns(matrix: sp.csr_array, most: int) -> sp.csr_array | None:
         weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-12)
         parts.append(as_matrix(columns, weights, len(shared) + 1))
     return sp.vstack(parts, "csr")
-
-
-def _unless_empty(matrix: sp.csr_array) -> sp.csr_array | None:
-    return matrix if matrix.nnz else None

@@ -89,26 +89,22 @@ class Evidence:
         weights = np.zeros((*items.shape, 3), np.float32)
         for place, source in enumerate(SECOND_HOP):
             if source in self.tables:
-                items[:, place], scores = top_sums(
-                    [(recent * BLEND[source], self.tables[source])], SEEDS, seen
-                )
-                weights[:, place, :, place] = scores
-        rows = len(items), 2 * SEEDS
-        seeds = as_matrix(
-            items.reshape(rows), (weights[..., 0] + weights[..., 1]).reshape(rows), seen.shape[1]
-        )
+                first_hop = recent * BLEND[source], self.tables[source]
+                items[:, place], weights[:, place, :, place] = top_sums([first_hop], SEEDS, seen)
+        rows, scores = (len(items), 2 * SEEDS), weights[..., 0] + weights[..., 1]
+        seeds = as_matrix(items.reshape(rows), scores.reshape(rows), seen.shape[1])
         return seeds, Profiles(seeds.indptr, seeds.indices, weights[items >= 0])
 
     def candidates(self, users: Users, count: int = CANDIDATES) -> tuple[np.ndarray, np.ndarray]:
         """The unseen items that a fixed blend of the sources puts first, and their scores in it."""
-        terms = [(users.recent * BLEND[source], table) for source, table in self.tables.items()]
-        terms += [
-            (users.seeds * SECOND_HOP[name], self.tables[name]) for name in SECOND_HOP if name in self.tables
-        ]
-        everyone = np.full(
-            (users.seen.shape[0], 1), POPULAR_WEIGHT * (POPULARITY in self.sources), np.float32
-        )
-        return top_sums([*terms, (sp.csr_array(everyone), self._popular)], count, users.seen)
+        terms = []
+        for source, table in self.tables.items():
+            terms.append((users.recent * BLEND[source], table))
+            if source in SECOND_HOP:
+                terms.append((users.seeds * SECOND_HOP[source], table))
+        weight = POPULAR_WEIGHT if POPULARITY in self.sources else 0
+        everyone = sp.csr_array(np.full((users.seen.shape[0], 1), weight, np.float32))
+        return top_sums([*terms, (everyone, self._popular)], count, users.seen)
 
     @cached_property
     def _popular(self) -> sp.csr_array:
@@ -124,9 +120,8 @@ class Evidence:
             columns = [place for place, needs in enumerate(feature.needs) if needs <= self.sources]
             if columns:
                 values = feature.compute(users, candidates)
-                out[:, start : start + len(columns)] = (
-                    values if len(columns) == values.shape[1] else values[:, columns]
-                )
+                wanted = values if len(columns) == len(feature.needs) else values[:, columns]
+                out[:, start : start + len(columns)] = wanted
                 start += len(columns)
         return out
 

@@ -9,6 +9,8 @@ from edgelift.data.histories import Histories
 
 #: At most this many rows are set aside, and from one user a fifth of their rows, at least 1 and at most 20.
 MOST_ROWS, USER_SHARE, MOST_ROWS_A_USER = 24_000, 5, 20
+#: Each question holds a copy of its history. Users give several only while all copies stay under this.
+MOST_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def inner_slice(histories: Histories, seed: int) -> InnerSlice:
     """Set aside the last rows of a sample of users, or random rows if there is no order."""
     histories = histories if histories.ordered else shuffled(histories, seed)
     lengths = np.diff(histories.offsets)
-    most = np.clip(MOST_ROWS // max(1, int(np.sum(lengths > 1))), 1, MOST_ROWS_A_USER)
+    affordable = min(MOST_ROWS // max(1, int(np.sum(lengths > 1))), MOST_CELLS // len(histories.items))
+    most = np.clip(affordable, 1, MOST_ROWS_A_USER)
     taken = np.clip(lengths // USER_SHARE, 1, most) * (lengths > 1)
     turns = np.random.default_rng(seed).permutation(len(lengths))
     taken[turns[np.cumsum(taken[turns]) > MOST_ROWS]] = 0

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.inner import arranged
 from edgelift.transforms.labels.verdict import Gain
 from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.semantic import top_k_cosine
 from tests.transforms.labels import planted
 from tests.transforms.labels.planted import ITEMS, TOPIC, TOPICS, USERS, content_of, histories_of, labeller_of
 
@@ -109,3 +112,21 @@ def test_a_gains_error_counts_users_and_not_their_repeated_questions():
     once = Gain.between(hits, np.zeros(400), np.arange(400))
     assert once == pytest.approx((hits.mean(), hits.std() / 20))
     assert Gain.between(hits.repeat(4), np.zeros(1600), np.arange(1600) // 4) == pytest.approx(once)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_odd_shapes_give_sound_labels(seed):
+    random = np.random.default_rng(seed)
+    users, items, longest = (int(random.choice(sizes)) for sizes in ([1, 15, 300], [1, 31, 5000], [1, 3, 90]))
+    lists = [random.permutation(items)[: random.integers(1, longest + 1)] for _ in range(users)]
+    histories = histories_of(lists, items, ordered=seed % 2 == 0)
+    vectors = random.integers(0, 2, (items, 2)).astype(np.float32) * (random.random((items, 1)) < 0.01 * seed)
+    graph = planted.undirected(random.integers(0, items + 2, (seed + 1, 2)), items + 2)
+    content = Content.of(items, vectors, top_k_cosine(vectors, 5, workers=1), adjacency=graph)
+    labeller = labeller_of(histories, content)
+    rows, labelled, weights = labeller.label(range(users), 200).pairs()
+    assert ((weights > 0) & (weights <= 1)).all()
+    assert not histories.matrix.toarray()[rows, labelled].any()
+    listed = (labeller.recommend(range(users), 40).indices >= 0).sum(axis=1)
+    assert listed.tolist() == [min(40, items - len(seen)) for seen in lists]
+    json.dumps(labeller.fitted.summary, allow_nan=False)
