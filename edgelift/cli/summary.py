@@ -1,6 +1,6 @@
 """What `edgelift run` prints when it has finished."""
 
-import math
+from collections.abc import Iterator
 
 from edgelift.data import storage
 from edgelift.data.graph import Graph
@@ -29,10 +29,9 @@ def summarise(graph: Graph) -> str:
         lines.append(
             f"Search with index {search['index']} found {search['recall']:.1%} of a sample's true top 10."
         )
-    if (texts := manifest.get("texts", {})).get("embedded", math.inf) < texts.get("distinct", 0):
-        lines.append(
-            f"Embedded {texts['embedded']:,} of {texts['distinct']:,} texts. {manifest['encoder']['reuse']}"
-        )
+    lines += (
+        _embedding(manifest["encoder"], manifest["texts"]) if "embedded" in manifest.get("texts", {}) else []
+    )
     if verdict := manifest.get("labeller", {}).get("verdict"):
         lines.append(verdict)
     lines += manifest["caps"]
@@ -40,6 +39,13 @@ def summarise(graph: Graph) -> str:
     if "report.html" in manifest["files"]:
         lines.append(f"Report: {storage.join(graph.path, 'report.html')}")
     return "\n".join(lines)
+
+
+def _embedding(encoder: dict, texts: dict) -> Iterator[str]:
+    if texts["embedded"] < texts["distinct"]:
+        yield f"Embedded {texts['embedded']:,} of {texts['distinct']:,} texts. {encoder['reuse']}"
+    if encoder["name"].startswith("minilm") and (share := texts["other_scripts"] / texts["chosen"]) > 0.1:
+        yield f"{share:.0%} of the texts are in scripts that minilm cannot read. Use --encoder multilingual."
 
 
 def _rows(kind: str, rows: dict) -> str:
