@@ -25,7 +25,7 @@ def summarise(graph: Graph) -> str:
         "",
     ]
 
-    if (search := manifest.get("search")) and search["index"] != "exact":
+    if (search := manifest.get("search")) and search["recall"] < 1:
         lines.append(
             f"Search with index {search['index']} found {search['recall']:.1%} of a sample's true top 10."
         )
