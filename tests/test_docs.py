@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import edgelift
+from edgelift.data import schema
+from edgelift.pipeline import stages
 from examples.make_catalogue import make_catalogue
 
 ROOT = Path(__file__).parents[1]
@@ -62,3 +64,18 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in PAGES[0].read_text()] == []
+
+
+def test_the_contributors_relation_works_as_written(shop, tmp_path, monkeypatch):
+    (code,) = (code for _, code in BLOCK.findall((ROOT / "docs/contributing.md").read_text()))
+    (tmp_path / "followed.py").write_text(code)
+    monkeypatch.setattr(stages, "__path__", [*stages.__path__, str(tmp_path)])
+    monkeypatch.setattr(schema, "BUILT_IN_RELATIONS", (*schema.BUILT_IN_RELATIONS, "followed_by"))
+    options = {"relations": "followed_by", "split": "leave-last", "quiet": True}
+    graph = edgelift.run(shop / "reviews.csv", tmp_path / "out", **options)
+    rows = graph.edges("interaction").to_pandas()
+    expected = rows.assign(following=rows.groupby("src").dst.shift(-1)).dropna(subset="following")
+    found = graph.edges("followed_by").to_pandas()
+    assert set(zip(found.src, found.dst, strict=True)) == set(
+        zip(expected.dst, expected.following, strict=True)
+    )

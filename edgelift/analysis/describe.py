@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgelift.analysis import hyperbolicity
+from edgelift.analysis.adjacency import Adjacency
 from edgelift.analysis.curvature import Curvature, Solver, measure_curvature
 from edgelift.analysis.distances import Component
 from edgelift.analysis.intervals import CONFIDENCE
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
+from edgelift.compute import map_threads
 from edgelift.data import schema
 from edgelift.data.graph import Graph
 
@@ -32,23 +34,31 @@ def run_networks(run: Graph, workers: int | None) -> dict[str, Network]:
     return {BEFORE: augmented.keeping("interaction"), AFTER: augmented}
 
 
-def describe(networks: Mapping[str, Network], settings: Settings, solve: Solver | None = None) -> Description:
-    graphs: dict[str, Any] = {}
-    curvatures: dict[str, Curvature] = {}
-    for name, network in networks.items():
-        if name == AFTER and len(network.relations) == 1:  # nothing was added
-            graphs[name] = graphs[BEFORE]
-            if curvatures:
-                curvatures[name] = curvatures[BEFORE]
-            continue
-        entry = graphs[name] = _count(network)
+def describe(
+    networks: Mapping[str, Network], settings: Settings, solve: Solver | None = None, together: bool = False
+) -> Description:
+    """Measure each graph. Measuring them `together` keeps the cores busy, but Ctrl-C then waits for all."""
+    same = AFTER in networks and len(networks[AFTER].relations) == 1  # nothing was added
+    names = [name for name in networks if not (same and name == AFTER)]
+
+    def measure(name: str) -> tuple[dict[str, Any], Curvature | None]:
+        network, curvature = networks[name], None
+        entry = _count(network)
         if settings.wants("curvature"):
-            curvatures[name] = measure_curvature(network, settings, solve)
-            entry["curvature"] = curvatures[name].summary
+            curvature = measure_curvature(network, settings, solve)
+            entry["curvature"] = curvature.summary
         if settings.wants("hyperbolicity"):
             entry["hyperbolicity"] = asdict(hyperbolicity.measure_hyperbolicity(network.adjacency, settings))
             if name == AFTER:
                 entry["hyperbolicity"]["relations"] = _delta_by_relation(network, settings)
+        return entry, curvature
+
+    results = map_threads(measure, names, settings.workers) if together else map(measure, names)
+    measured = dict(zip(names, results, strict=True))
+    if same:
+        measured[AFTER] = measured[BEFORE]
+    graphs = {name: entry for name, (entry, _) in measured.items()}
+    curvatures = {name: curvature for name, (_, curvature) in measured.items() if curvature is not None}
     chosen = {name: value for name, value in asdict(settings).items() if name not in ("workers", "budget")}
     plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in chosen.items()}
     geometry = {
@@ -79,15 +89,17 @@ def _delta_by_relation(network: Network, settings: Settings) -> dict[str, Any]:
     interactions, *added = network.relations
     if len(network.sources) + len(added) * network.relations[interactions].stop > MOST_EDGES_BY_RELATION:
         return {}
-    found = {}
-    for name in added:
-        component = Component.largest(network.keeping(interactions, name).adjacency)
-        share = replace(settings, budget=settings.budget / len(added))
+
+    def measure(name: str) -> dict[str, Any]:
+        alone = network.keeping(interactions, name)
+        component = Component.largest(Adjacency.from_ends(alone.sources, alone.targets))
+        share = replace(settings, budget=settings.budget / len(added), workers=1)
         sample = hyperbolicity.sample_gaps(component, hyperbolicity.QUADRUPLES // 4, share)
-        found[name] = {
+        return {
             "delta_mean": sample.mean,
             "delta_mean_interval": sample.interval,
             "samples": sum(sample.distribution),
             "distribution": sample.distribution,
         }
-    return found
+
+    return dict(zip(added, map_threads(measure, added, settings.workers), strict=True))

@@ -19,7 +19,7 @@ MOST_RELATIONS = 16
 def describe_run(graph: Graph, seed: int, workers: int | None) -> tuple[dict[str, Any], str]:
     """The contents of a run's `geometry.json` and `report.html`. Equal runs get equal ones."""
     settings = Settings(seed=seed, workers=workers, budget=RUN_BUDGET)
-    description = describe(run_networks(graph, workers), settings)
+    description = describe(run_networks(graph, workers), settings, together=True)
     return description.geometry, render_report(description, graph)
 
 

@@ -1,26 +1,23 @@
 """The order of the stages: which ones a run needs, and what each is given."""
 
+import importlib
+import pkgutil
+from collections.abc import Iterator
 from typing import Any
 
 from edgelift.data.interactions import Rules
 from edgelift.data.schema import LINK_RELATIONS
+from edgelift.pipeline import stages
 from edgelift.pipeline.inputs import Inputs
 from edgelift.pipeline.settings import Settings
-from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stage import Stage, waves
 from edgelift.pipeline.stages.catalogue import Catalogue
 from edgelift.pipeline.stages.embed import Embed, Model
-from edgelift.pipeline.stages.knn import KnnEdges, KnnIndex
-from edgelift.pipeline.stages.labels import CANDIDATE_NEIGHBOURS, Sources, label_stages
+from edgelift.pipeline.stages.labels import CANDIDATE_NEIGHBOURS
 from edgelift.pipeline.stages.prepare import GivenRows, Prepare
 from edgelift.pipeline.stages.read import Read, Reads
-from edgelift.pipeline.stages.semantic import (
-    PAPER_BANDS,
-    PAPER_THRESHOLD,
-    Nearest,
-    Search,
-    SemanticEdges,
-    no_text,
-)
+from edgelift.pipeline.stages.search import Nearest, Recall, Search
+from edgelift.pipeline.stages.sources import Sources
 from edgelift.pipeline.stages.texts import ChooseTexts, Texts
 from edgelift.pipeline.stages.vectors import GivenVectors, PooledVectors, Terms, TermVectors, Vectors
 
@@ -30,15 +27,18 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None
     triples, links = _reads(inputs, "kg", "triples"), _reads(inputs, "links", "links")
     prepared = _prepare(inputs, settings, (links or triples) if settings.linked_only else ())
     catalogue = Catalogue(prepared, triples, links, settings.relations)
-    dense, terms, lexical = _text(inputs, settings, prepared, has_text, model)
+    sources = Sources(prepared, catalogue, *_text(inputs, settings, prepared, has_text, model))
+    goals = [GivenRows(prepared), catalogue, *_relation_stages(sources, settings)]
+    searches = [stage for wave in waves(goals) for stage in wave if isinstance(stage, Nearest)]
+    return goals + [Recall(nearest, settings.seed) for nearest in searches]
 
-    goals: list[Stage] = [GivenRows(prepared)]
-    if settings.wants("semantic"):
-        goals += _semantic(settings, prepared, dense or lexical, model)
-    for node_type in ("item", "user"):
-        if settings.wants(f"{node_type}_knn"):
-            goals.append(KnnEdges(KnnIndex(prepared, node_type, settings.memory_bytes), settings.k))
-    return [*goals, catalogue, *label_stages(Sources(prepared, catalogue, dense, terms, lexical), settings)]
+
+def _relation_stages(sources: Sources, settings: Settings) -> Iterator[Stage]:
+    """Ask every module in `stages` that writes relations for the stages that the settings want."""
+    for found in pkgutil.iter_modules(stages.__path__):
+        module = importlib.import_module(f"{stages.__name__}.{found.name}")
+        if hasattr(module, "relation_stages"):
+            yield from module.relation_stages(sources, settings)
 
 
 def _reads(inputs: Inputs, role: str, kind: str, split: str | None = None, **options: Any) -> Reads:
@@ -64,7 +64,7 @@ def _text(
     def nearest(vectors: Vectors, index: str = settings.index, name: str = "search") -> Nearest:
         # At least what the labeller needs, so that changing k, or the relations, searches nothing again.
         k = max(settings.k, CANDIDATE_NEIGHBOURS)
-        return Nearest(Search(vectors, k, index, settings.memory_bytes), settings.seed, name)
+        return Nearest(Search(vectors, k, index, settings.memory_bytes), name)
 
     texts = Texts(ChooseTexts(prepared, settings.text))
     encoded = model is not None and model.kind != "tfidf"
@@ -77,19 +77,3 @@ def _text(
         pooled = PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)
         return nearest(pooled), terms, None
     return None, terms, nearest(terms) if terms else None
-
-
-def _semantic(
-    settings: Settings, prepared: Prepare, nearest: Nearest | None, model: Model | None
-) -> list[Stage]:
-    named = settings.relations is not None
-    if nearest is None:
-        if named:
-            raise no_text()
-        return []
-    # The paper's bands and threshold belong to its encoder; other encoders' cosines lie elsewhere.
-    as_published = settings.recipe == "paper" and model is not None and model.kind == "use"
-    threshold = PAPER_THRESHOLD if as_published and settings.threshold is None else settings.threshold
-    return [
-        SemanticEdges(prepared, nearest, settings.k, threshold, PAPER_BANDS if as_published else None, named)
-    ]

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from threadpoolctl import threadpool_limits
@@ -39,6 +40,8 @@ def execute(
     with ExitStack() as stack:
         stack.enter_context(_quiet_beam())
         stack.enter_context(threadpool_limits(1))
+        stack.callback(pa.set_cpu_count, pa.cpu_count())
+        pa.set_cpu_count(work.threads)
         stack.callback(work.enter_wave, None)
         pipeline, lanes = _PIPELINES[runner](stack, work, workers, list(beam_options))
         job.build(pipeline, grouped, work, lanes)

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from edgelift.compute import blocks
+from edgelift.pipeline.settings import Settings
 from edgelift.pipeline.stage import Stage
 from edgelift.pipeline.stages.edges import write_neighbours
 from edgelift.pipeline.stages.prepare import Prepare
+from edgelift.pipeline.stages.sources import Sources
 from edgelift.pipeline.work import Output, Work
 from edgelift.transforms import knn
 
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 8192
+
+
+def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
+    indexes = [KnnIndex(sources.prepared, node_type, settings.memory_bytes) for node_type in ("item", "user")]
+    return [KnnEdges(index, settings.k) for index in indexes if settings.wants(f"{index.node_type}_knn")]
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class KnnIndex(Stage):
 
     title = "index the interactions"
     prepared: Prepare
-    node_type: Literal["item", "user"]
+    node_type: str  # item or user
     memory_bytes: int
 
     def run(self, work: Work, block: None, out: Output) -> None:

@@ -15,8 +15,8 @@ from edgelift.pipeline.stage import Stage
 from edgelift.pipeline.stages.catalogue import Catalogue
 from edgelift.pipeline.stages.edges import write_neighbours
 from edgelift.pipeline.stages.prepare import Prepare
-from edgelift.pipeline.stages.semantic import Nearest
-from edgelift.pipeline.stages.vectors import GivenVectors, TermVectors
+from edgelift.pipeline.stages.sources import Sources
+from edgelift.pipeline.stages.vectors import GivenVectors
 from edgelift.pipeline.work import Output, Work
 from edgelift.transforms import walks
 from edgelift.transforms.labels.content import SIMILAR_WIDTH, Content
@@ -36,19 +36,7 @@ BLOCK_USERS = 4096
 Tables = TypeVar("Tables", Content, Habits, Ranker)
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The stages whose results a labeller may draw on."""
-
-    prepared: Prepare
-    catalogue: Catalogue
-    #: Neighbours by an encoder's or the user's vectors; TF-IDF rows; and neighbours by those.
-    dense: Nearest | None
-    terms: TermVectors | None
-    lexical: Nearest | None
-
-
-def label_stages(sources: Sources, settings: Settings) -> list[Stage]:
+def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
     """The stages that write whichever of the two relations the settings ask for."""
     prepared, seed = sources.prepared, settings.seed
     labels = _labels(sources, settings) if settings.wants("pseudo_label") else None

@@ -1,0 +1,20 @@
+"""What a module's `relation_stages` is given."""
+
+from dataclasses import dataclass
+
+from edgelift.pipeline.stages.catalogue import Catalogue
+from edgelift.pipeline.stages.prepare import Prepare
+from edgelift.pipeline.stages.search import Nearest
+from edgelift.pipeline.stages.vectors import TermVectors
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The stages that every relation may draw on. Only those that one of them uses are run."""
+
+    prepared: Prepare
+    catalogue: Catalogue
+    #: Neighbours by an encoder's or the user's vectors; TF-IDF rows; and neighbours by those.
+    dense: Nearest | None
+    terms: TermVectors | None
+    lexical: Nearest | None
