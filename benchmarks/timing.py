@@ -13,6 +13,7 @@ class Timed(NamedTuple):
     seconds: float
     result: Any
     peak_mb: float | None = None
+    cpu_seconds: float | None = None
 
 
 def data_folder() -> Path:
@@ -32,7 +33,7 @@ def best_of(function: Callable[[], Any], repeats: int = 3) -> Timed:
 
 
 def time_command(command: Sequence[Any]) -> Timed:
-    """Wall time, standard output and peak memory of a whole process."""
+    """Wall time, standard output, peak memory (never less than the caller's) and CPU time of a process."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], stdout=output)
@@ -41,7 +42,7 @@ def time_command(command: Sequence[Any]) -> Timed:
         if status:
             raise SystemExit(f"{command} failed")
         output.seek(0)
-        return Timed(seconds, output.read(), usage.ru_maxrss / 1024)
+        return Timed(seconds, output.read(), usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def compare(job: str, ours: float, peer: str, theirs: float, target: float) -> None:
