@@ -1,6 +1,10 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 import importlib.util
+import re
+
+# Control characters, line separators and the marks that reorder text on a screen.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 class EdgeliftError(Exception):
@@ -9,6 +13,11 @@ class EdgeliftError(Exception):
 
 class DryRun(Exception):
     """The job was translated for Dataflow but, as asked, not run: there is no result to return."""
+
+
+def harmless(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def require(module: str, extra: str, purpose: str) -> None:

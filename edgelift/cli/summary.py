@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from edgelift.data import storage
 from edgelift.data.graph import Graph
+from edgelift.errors import harmless
 
 PROBLEMS_SHOWN = 5
 
@@ -12,7 +13,7 @@ def summarise(graph: Graph) -> str:
     manifest = graph.manifest
     lines = [_rows(kind, rows) for kind, rows in manifest["rows"].items()]
     if problems := manifest["problems"]:
-        lines += [f"  dropped: {_printable(problem)}" for problem in problems[:PROBLEMS_SHOWN]]
+        lines += [f"  dropped: {harmless(problem)}" for problem in problems[:PROBLEMS_SHOWN]]
         lines.append(f"  {storage.join(graph.path, 'dropped')} names every row that could not be read")
     lines.append("nodes: " + ", ".join(f"{count:,} {name}" for name, count in manifest["nodes"].items()))
     if any(manifest["heldout"].values()):
@@ -55,8 +56,3 @@ def _rows(kind: str, rows: dict) -> str:
         line += f", {merged:,} merged into those"
     reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in dropped.items())
     return f"{line}; dropped {reasons}" if reasons else line
-
-
-def _printable(text: str) -> str:
-    """Input quoted in a message must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from edgelift.compute import blocks, kernel
+from edgelift.data.arrays import mix
 from edgelift.data.histories import Histories
 from edgelift.transforms.neighbours import Neighbours
 
@@ -26,10 +27,7 @@ def uniforms(seed: int, users: np.ndarray, count: int) -> np.ndarray:
     """`count` numbers in [0, 1) for each user: SplitMix64 of the seed, the user and the column."""
     key = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     bits = (users.astype(np.uint64)[:, None] << np.uint64(32)) + np.arange(count, dtype=np.uint64)
-    bits = bits * np.uint64(0x9E3779B97F4A7C15) + key
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+    return (mix(bits, key) >> np.uint64(11)) / 2.0**53
 
 
 def sample_neighbours(adjacency: sp.csr_array, size: int, seed: int) -> sp.csr_array:

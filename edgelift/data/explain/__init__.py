@@ -12,10 +12,9 @@ from edgelift.data.explain.results import (
     Node,
     PseudoLabel,
     UserExplanation,
-    harmless,
 )
 from edgelift.data.graph import Graph, load
-from edgelift.errors import EdgeliftError
+from edgelift.errors import EdgeliftError, harmless
 
 #: An item's own edges are all shown. Those that point at it have no bound, so only the strongest are.
 INCOMING_KEPT = 5

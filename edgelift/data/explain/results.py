@@ -1,21 +1,11 @@
 """What `explain` returns, and how it prints."""
 
-import re
 from dataclasses import dataclass
+
+from edgelift.errors import harmless
 
 HISTORY_SHOWN = 10
 TITLE_WIDTH = 70
-# Control characters, line separators and the marks that reorder text on a screen.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """Spell out the characters that a terminal would obey."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @dataclass(frozen=True)
