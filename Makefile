@@ -5,11 +5,11 @@ CORE := $(VENV)/.core
 READY := $(VENV)/.ready
 INSTALL := $(VENV)/bin/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench constraints clean
+.PHONY: demo test lint constraints clean
 
 demo: $(CORE)
-	$(VENV)/bin/python examples/make_catalogue.py out/demo-data
-	$(VENV)/bin/edgelift run out/demo-data/reviews.csv --items out/demo-data/items.csv \
+	$(VENV)/bin/python examples/make_catalogue.py demo
+	$(VENV)/bin/edgelift run demo/reviews.csv --items demo/items.csv \
 		--split leave-last --out out/demo
 
 test: $(READY)
@@ -36,6 +36,6 @@ constraints:
 	$(VENV)/bin/pip list --format freeze --exclude edgelift --exclude pip | sed 's/+cpu$$//' > constraints.txt
 
 clean:
-	rm -rf $(VENV) .envs build dist out
+	rm -rf $(VENV) .envs build dist
 
 include make/*.mk

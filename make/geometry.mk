@@ -4,7 +4,6 @@
 	.envs/sage/bin/pip install --quiet --no-compile passagemath-graphs==10.8.13
 	touch $@
 
-BENCHMARKS += bench-hyperbolicity
 .PHONY: bench-hyperbolicity
 bench-hyperbolicity: $(READY) .envs/sage/.ready
 	$(VENV)/bin/python -m benchmarks.hyperbolicity

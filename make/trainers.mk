@@ -1,4 +1,3 @@
 .PHONY: bench-training
-BENCHMARKS += bench-training
 bench-training: $(READY) .envs/recbole/.ready .envs/pykeen/.ready
 	$(VENV)/bin/python -m benchmarks.training
