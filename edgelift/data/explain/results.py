@@ -8,6 +8,10 @@ HISTORY_SHOWN = 10
 TITLE_WIDTH = 70
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 @dataclass(frozen=True)
 class Node:
     type: str
