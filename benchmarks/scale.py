@@ -28,8 +28,8 @@ def fresh_run(folder: Path, rows: int, text: str, workers: int) -> float:
     manifest = json.loads((out / "manifest.json").read_text())
     disk = sum(path.stat().st_size for path in out.rglob("*")) / 2**30
     print(
-        f"{rows:,} rows, {text}, {workers} workers: {timed.seconds:.0f} s ({timed.cpu_seconds:.0f} s of CPU), "
-        f"{timed.peak_mb / 1024:.1f} GB of memory, "
+        f"{rows:,} rows, {text}, {workers} workers: {timed.seconds:.0f} s "
+        f"({timed.cpu_seconds:.0f} s of CPU), {timed.peak_mb / 1024:.1f} GB of memory, "
         f"{disk:.1f} GB of disk, {sum(manifest['edges'].values()):,} edges, search {manifest['search']}"
     )
     print(

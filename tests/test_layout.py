@@ -14,7 +14,7 @@ MAY_IMPORT = {
     "analysis": {"data"},
     "transforms": {"data"},
     "data": set(),
-    **{name: set() for name in FOUNDATION},
+    **{name: set() for name in sorted(FOUNDATION)},
 }
 #: The only files that may import each library.
 HOMES = {
