@@ -106,15 +106,15 @@ def itemknn(folder):
 def kgpl(folder):
     study = Study(folder, "lastfm-kg", ("precision@10", "recall@10", "recall@20"))
     study.measure("popularity")
-    plain = study.measure("kgpl:labels=none", ["kg"])
-    study.measure("kgpl", ["kg"], plain)
+    study.measure("kgpl", ["kg"], study.measure("kgpl:labels=none", ["kg"]))
+    study.measure("kgpl:labels=none:repeats=100", ["kg"])
 
 
 def nescl(folder):
     study = Study(folder, "lastfm-split", ("recall@20", "ndcg@20"))
-    lightgcn = study.measure("lightgcn", seeds=3)
-    sgl = study.measure("sgl", against=lightgcn, seeds=3)
-    study.measure("nescl", ["item_knn", "user_knn"], sgl, seeds=3)
+    nescl = study.measure("nescl", ["item_knn", "user_knn"], seeds=3)
+    for model in ("sgl", "sgl:layer_zero=true:alpha=0.05", "lightgcn", "lightgcn:layer_zero=false"):
+        study.measure(model, against=nescl, seeds=3)
 
 
 def lopez(folder):
@@ -124,9 +124,7 @@ def lopez(folder):
 
 
 def hierarchy(folder):
-    models = [
-        f"{model}:{SHORT}" for model in ("murp", "hyperml", "rotref-hyperbolic", "mur", "transh", "bpr")
-    ]
+    models = [f"{model}:{SHORT}" for model in ("murp", "hyperml", "rotref-hyperbolic", "mur", "bpr")]
     found = evaluate(folder, run(folder, "beauty-paper"), models, relations=LOPEZ_RELATIONS)
     for model, categories in found.hierarchies.items():
         print(f"{model}: Spearman {categories.correlation:.2f} over {len(categories.names)} categories")

@@ -162,7 +162,7 @@ def test_graph_convolutions(name, skipped):
     links += links.T
     roots = np.sqrt(np.maximum(links.sum(axis=1), 1e-9))
     layers = [np.linalg.matrix_power(links / np.outer(roots, roots), k) @ p["nodes.weight"] for k in range(4)]
-    final = np.mean(layers[name == "nescl" :], axis=0)
+    final = np.mean(layers[name != "lightgcn" :], axis=0)
     check(model, lambda u, i: final[u] @ final[USERS + i])
 
 

@@ -28,7 +28,8 @@ class ContrastiveSettings(LightGcnSettings, frozen=True):
     corruption: Literal["node", "edge", "walk"] = "edge"
     drop: Share = 0.1
     temperature: float = Field(0.2, ge=0.03)
-    alpha: NonNegativeFloat = 0.05
+    alpha: NonNegativeFloat = 0.02
+    layer_zero: bool = False
     ranking: NonNegativeFloat = 1.0
     batch: PositiveInt = 2048
 
@@ -111,7 +112,8 @@ def _mean_surprise(shares: Tensor) -> Tensor:
 class Sgl(Contrastive):
     """Wu et al., 2021: −log P(i, i) among the batch's users, plus the same among its items.
 
-    The denominator runs over the batch's distinct nodes rather than over all nodes.
+    The denominator runs over the batch's distinct nodes rather than over all nodes, and by default layer 0 is
+    left out of the average.
     """
 
     Settings = ContrastiveSettings
@@ -146,7 +148,6 @@ class Nescl(Contrastive):
         drop: Share = 0.3
         alpha: NonNegativeFloat = 0.1
         l2: NonNegativeFloat = 1e-4
-        layer_zero: bool = False
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -88,10 +88,13 @@ class TransE(DistanceModel):
 
 
 class TransH(DistanceModel):
-    """−‖P h + r − P t‖², where P projects on r's hyperplane, and h and t are within the unit ball."""
+    """−‖P h + r − P t‖², where P projects on r's hyperplane, and h and t are within the unit ball.
+
+    It learns under the hinge loss, which did far better on validation than cross-entropy.
+    """
 
     class Settings(TripleSettings, frozen=True):
-        rate: PositiveFloat = 0.006
+        loss: Loss = "hinge"
 
     def define(self) -> None:
         self.shifts, self.normals = self.per_relation(deviation=0.01), self.per_relation()
@@ -122,8 +125,6 @@ class MuR(DistanceModel):
 class RotatesAndReflects(TripleModel):
     """q mixes a rotation and a reflection of h by softmax(a_r · q_k / √d). The reflection is a true one."""
 
-    Settings = DropoutSettings
-
     def define(self) -> None:
         half = self.settings.dimension // 2
         self.rotations, self.reflections = self.per_relation(width=half), self.per_relation(width=half)
@@ -139,6 +140,8 @@ class RotatesAndReflects(TripleModel):
 
 class RotRef(RotatesAndReflects, DistanceModel):
     """−‖q + r − t‖²."""
+
+    Settings = DropoutSettings
 
     def head(self, vectors: Tensor, relations: Tensor) -> Tensor:
         return self.mixed(vectors, relations) + take(self.shifts, relations)

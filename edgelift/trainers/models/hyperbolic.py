@@ -101,8 +101,6 @@ class MuRP(PoincareModel):
 class HyperbolicRotRef(RotatesAndReflects, PoincareModel):
     """−d(exp₀(q) ⊕ exp₀(r), exp₀(t))²."""
 
-    Settings = PoincareSettings
-
     def head(self, vectors: Tensor, relations: Tensor) -> Tensor:
         return mobius_add(exp_map(self.mixed(vectors, relations)), exp_map(take(self.shifts, relations)))
 

@@ -1,6 +1,6 @@
 """NeuMF (He et al., 2017), trained on every relation as López et al. do."""
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from edgelift.trainers.models.triples import TripleModel, TripleSettings
@@ -32,7 +32,8 @@ class NeuMf(TripleModel):
     class Settings(TripleSettings, frozen=True):
         negatives: PositiveInt = 4
         shared_by: PositiveInt = 4
-        l2: NonNegativeFloat = 0.01
+        rate: PositiveFloat = 0.003
+        l2: NonNegativeFloat = 0.1
 
     floats_per_pair = 128
     validation_users = 1000

@@ -20,8 +20,8 @@ from edgelift.trainers.neural.layers import Constants, Table, dropout, squared_n
 from edgelift.trainers.neural.network import Encoded, Loss, Network, Nodes, SampledSettings, Share
 from edgelift.trainers.neural.sampling import Examples, pair_examples
 
-#: A relation is in every batch and a node in few: at one rate, relations would fit the untrained nodes.
-RELATION_RATE = 0.1
+#: Relations and the text projection are in every batch. At the nodes' rate they would fit untrained nodes.
+SLOW_RATE = 0.1
 
 
 class TripleSettings(SampledSettings, frozen=True):
@@ -51,10 +51,11 @@ class TripleModel(Network):
             self.text_projection = nn.Linear(data.vectors.shape[1], self.width(), bias=False)
         shared = set(self.state_dict())
         self.define()
-        self._of_relations = {name for name, _ in self.named_parameters(recurse=False)} - shared
+        self._slow = {name for name, _ in self.named_parameters(recurse=False)} - shared
+        self._slow.add("text_projection.weight")
 
     def rate(self, parameter: str) -> float:
-        return self.settings.rate * (RELATION_RATE if parameter in self._of_relations else 1)
+        return self.settings.rate * (SLOW_RATE if parameter in self._slow else 1)
 
     def width(self) -> int:
         """The length of a node's vector."""
