@@ -55,5 +55,6 @@ def test_from_a_wheel_and_then_from_git_with_an_extra(shop, tmp_path):
         assert f"`{extra}` extra" in done.stderr
 
     succeed(pip, "uninstall", "--yes", "edgelift")
-    succeed(pip, "install", f"edgelift[dask] @ git+file://{tmp_path / 'clone'}")
+    succeed(pip, "install", f"git+file://{tmp_path / 'clone'}")
+    succeed(pip, "install", f"{tmp_path / 'clone'}[dask]")
     assert "pseudo_label" in succeed(*run, "--out", "git", "--runner", "dask", "--workers", "2", **here)
