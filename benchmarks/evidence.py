@@ -106,8 +106,8 @@ def itemknn(folder):
 def kgpl(folder):
     study = Study(folder, "lastfm-kg", ("precision@10", "recall@10", "recall@20"))
     study.measure("popularity")
-    study.measure("kgpl", ["kg"], study.measure("kgpl:labels=none", ["kg"]))
-    study.measure("kgpl:labels=none:repeats=100", ["kg"])
+    for length in ("", ":repeats=100"):
+        study.measure(f"kgpl{length}", ["kg"], study.measure(f"kgpl:labels=none{length}", ["kg"]))
 
 
 def nescl(folder):
@@ -147,8 +147,8 @@ def prehash(folder):
 
 def delf(folder):
     study = Study(folder, "ml-100k", ("hit@10", "ndcg@10"), sampled=True)
-    plain = study.measure("neumf:inverses=false")
-    for model in ("popularity", "als", "delf-mlp", "delf-ef"):
+    plain = study.measure("neumf:inverses=false:rate=0.01:l2=0.01")
+    for model in ("neumf:inverses=false", "popularity", "als", "delf-mlp", "delf-ef"):
         study.measure(model, against=plain)
 
 

@@ -104,6 +104,13 @@ def test_selection_climbs_to_the_best_setting(best):
     )
 
 
+def test_the_share_of_side_edges_is_selected_too():
+    choice = choose("ease:regularisation=5")
+    model = choice.kind.create(DATA, choice.settings, 0)
+    model.fit(Monitor(lambda fitted: -fitted.settings.side_share))
+    assert (model.settings.side_share, model.settings.regularisation) == (0.01, 5)
+
+
 @pytest.mark.parametrize("ordered", [True, False])
 def test_carving_partitions_each_history(ordered):
     users, items = np.repeat([0, 1, 3], [1, 2, 25]), np.concatenate([[4], [9, 2], np.arange(25)[::-1]])

@@ -241,7 +241,7 @@ def test_delf_and_that_training_hides_the_pair(name):
 
 
 def solved(name):
-    return Fitter().fit(choose(name), DATA, None, seed=0)
+    return Fitter().fit(choose(f"{name}:side_share=1"), DATA, None, seed=0)
 
 
 ROWS = DATA.rows(side_share=1).toarray().astype(float)

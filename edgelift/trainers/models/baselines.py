@@ -4,13 +4,13 @@ They see `Dataset.rows`: weighted pseudo-labels beside the interactions, and sid
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_limits
 
@@ -25,13 +25,26 @@ from edgelift.transforms.neighbours import Neighbours, insert
 EASE_ITEM_LIMIT = 30_000
 
 
+class Ladder(NamedTuple):
+    """The values of a setting that validation may choose, and the one that it tries first."""
+
+    values: tuple[float, ...]
+    start: float
+
+
+#: Side rows compete with real users for one solution, and on small data a full share can do great harm.
+SIDE_LADDER = {"side_share": Ladder((0.01, 0.03, 0.1, 0.3, 1.0), 0.3)}
+
+
+class SolvedSettings(model.Settings, frozen=True):
+    side_share: NonNegativeFloat | None = None  # type: ignore[assignment]
+
+
 class Solved(Model):
-    """At most one setting is `tuned`. Unless the user fixes it, validation walks along `ladder`."""
+    """Each setting in `ladders` that the user leaves open is selected on validation, one after the other."""
 
     seeded = False
-    tuned: ClassVar[str | None] = None
-    ladder: ClassVar[tuple[float, ...]] = ()
-    first_rung: ClassVar[int] = 0
+    ladders: ClassVar[dict[str, Ladder]] = {}
 
     @abstractmethod
     def solve(self) -> None: ...
@@ -42,36 +55,37 @@ class Solved(Model):
 
     @classmethod
     def selects(cls, settings: Any) -> bool:
-        return cls.tuned is not None and getattr(settings, cls.tuned) is None
+        return any(getattr(settings, name) is None for name in cls.ladders)
 
     def fit(self, monitor: Monitor) -> None:
         monitor.progress(0, 1)
-        if not self.selects(self.settings):
-            self.solve()
-        elif monitor.validate is None:
-            self._solve_at(self.first_rung)
-        else:
-            self._climb(monitor)
+        names = [name for name in self.ladders if getattr(self.settings, name) is None]
+        self._solve_with({name: self.ladders[name].start for name in names})
+        names = [name for name in names if name != "side_share" or self.data.groups.nnz]
+        if names and monitor.validate:
+            score = monitor.validate(self)
+            for name in names:
+                score = self._climb(name, score, monitor.validate)
         monitor.progress(1, 1)
 
-    def _solve_at(self, rung: int) -> None:
-        self.settings = self.settings.model_copy(update={str(self.tuned): self.ladder[rung]})
+    def _solve_with(self, values: dict[str, float]) -> None:
+        self.settings = self.settings.model_copy(update=values)
         self.solve()
 
-    def _climb(self, monitor: Monitor) -> None:
-        """Go up the ladder while validation improves; if the first step does not, go down instead."""
-        assert monitor.validate
-        self._solve_at(self.first_rung)
-        best_rung, best_score, best = self.first_rung, monitor.validate(self), dict(vars(self))
-        for step in (1, -1):
-            while 0 <= best_rung + step < len(self.ladder):
-                self._solve_at(best_rung + step)
-                if (score := monitor.validate(self)) <= best_score:
+    def _climb(self, name: str, best_score: float, validate: Callable[[Model], float]) -> float:
+        """Go up a ladder while validation improves; if the first step does not, go down instead."""
+        values, start = self.ladders[name]
+        best, rung = dict(vars(self)), values.index(start)
+        for direction in values[rung + 1 :], values[:rung][::-1]:
+            for value in direction:
+                self._solve_with({name: value})
+                if (score := validate(self)) <= best_score:
                     break
-                best_rung, best_score, best = best_rung + step, score, dict(vars(self))
+                best_score, best = score, dict(vars(self))
             vars(self).update(best)
-            if best_rung != self.first_rung:
+            if getattr(self.settings, name) != start:
                 break
+        return best_score
 
     @contextmanager
     def scoring(self) -> Iterator[Scorer]:
@@ -109,11 +123,11 @@ class ItemKnn(Solved):
     With `normalise=false` the score is the plain Σ_j cos_ij x_uj.
     """
 
-    class Settings(model.Settings, frozen=True):
+    class Settings(SolvedSettings, frozen=True):
         neighbours: PositiveInt | None = None
         normalise: bool = True
 
-    tuned, ladder, first_rung = "neighbours", (10, 30, 100, 300), 2
+    ladders = SIDE_LADDER | {"neighbours": Ladder((10, 30, 100, 300), 100)}
 
     def solve(self) -> None:
         rows = self.data.rows(self.settings.side_share)
@@ -174,10 +188,10 @@ def _keep_best(
 class Ease(Solved):
     """Steck's EASE: x_u B, where B = I − P / diag(P) and P = (XᵀX + λI)⁻¹. P is dense, items × items."""
 
-    class Settings(model.Settings, frozen=True):
+    class Settings(SolvedSettings, frozen=True):
         regularisation: PositiveFloat | None = None
 
-    tuned, ladder, first_rung = "regularisation", (3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0), 3
+    ladders = SIDE_LADDER | {"regularisation": Ladder((3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3), 100.0)}
 
     @classmethod
     def check(cls, data: Dataset, settings: Any) -> None:
@@ -216,14 +230,14 @@ class Ease(Solved):
 class Als(Solved):
     """Hu, Koren and Volinsky's factorisation, by the `implicit` library. Confidence is α × weight."""
 
-    class Settings(model.Settings, frozen=True):
+    class Settings(SolvedSettings, frozen=True):
         dimension: PositiveInt = 128
         regularisation: PositiveFloat = 60.0
         alpha: PositiveFloat | None = None
         iterations: PositiveInt = 8
 
     seeded = True
-    tuned, ladder, first_rung = "alpha", (3.0, 8.0, 20.0, 60.0, 150.0), 3
+    ladders = SIDE_LADDER | {"alpha": Ladder((3.0, 8.0, 20.0, 60.0, 150.0), 60.0)}
 
     def solve(self) -> None:
         from implicit.cpu.als import AlternatingLeastSquares
