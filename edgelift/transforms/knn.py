@@ -27,7 +27,7 @@ class Lists(NamedTuple):
     """List `i` is `values[offsets[i]:offsets[i + 1]]`."""
 
     offsets: np.ndarray  # int64
-    values: np.ndarray  # uint32, which spares the kernels a test for negative indices
+    values: np.ndarray  # unsigned, which spares the kernels a test for negative indices
 
     @classmethod
     def of_rows(cls, matrix: sp.csr_array) -> "Lists":
@@ -61,9 +61,10 @@ def proposals(matrix: sp.csr_array, cap: int | None, targets: range | None = Non
     They come by degree and then index, since sharing a column raises a small row's cosine most. A column
     over the cap keeps the first.
     """
-    by_degree = sort_order(np.diff(matrix.indptr)).astype(np.uint32)
-    columns = matrix[by_degree].tocsc()
-    offsets, rows = columns.indptr.astype(np.int64), by_degree[columns.indices]
+    by_degree = sort_order(np.diff(matrix.indptr)).astype(np.uint16 if matrix.shape[0] < 2**16 else np.uint32)
+    pattern = sp.csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
+    columns = pattern[by_degree].tocsc()
+    offsets, rows = columns.indptr.astype(np.int64), by_degree.take(columns.indices)
     if cap is None and targets is None:
         return Lists(offsets, rows)
     owners = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), np.diff(offsets))
@@ -91,7 +92,9 @@ def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, cap
 
 def cosine_knn(matrix: sp.sparray | sp.spmatrix, k: int, workers: int | None = None) -> Neighbours:
     """Every row's top `k` other rows. Any value but 0 counts as 1. Neighbours share a column at least."""
-    matrix = sp.csr_array(matrix != 0)
+    matrix = sp.csr_array(matrix)
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = matrix != 0
     cap = hub_cap(matrix)
     rows, shards = Lists.of_rows(matrix), [proposals(matrix, cap)]
     work = blocks(matrix.shape[0], BLOCK_ROWS) or [range(0)]
@@ -122,11 +125,15 @@ def _search(
     counts, base = np.zeros(len(scales), np.uint32), np.uint32(0)
     repeated, rough = np.empty(len(scales) + 1, np.uint32), np.empty(len(scales), np.float32)
     maxima = np.empty((indices.shape[1] // 24 + 1) * 64, np.int32)
-    for place in range(len(indices)):
+    last = np.uint64(len(proposed) - 1)
+    for place in range(len(indices) if len(proposed) else 0):
         row = start + place
         own = columns[offsets[row] : offsets[row + 1]]
         best, best_scores = indices[place], scores[place]
         found, twice = np.uint64(0), np.uint32(base + np.uint32(2))
+        # Reading each column's first entry up front lets those cache misses overlap.
+        for column in own:
+            repeated[0] += proposed[min(np.uint64(column_offsets[column]), last)]
         for column in own:
             for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
                 other = proposed[entry]
