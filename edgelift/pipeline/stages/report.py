@@ -27,8 +27,8 @@ class Report(Stage):
         needed_gb = sum(manifest["edges"].values()) * BYTES_PER_EDGE / 2**30
         if needed_gb > 2 * manifest["settings"]["memory_gb"]:
             sentence = (
-                f"There is no report: measuring this graph takes about {needed_gb:.2g} GB in one worker, over "
-                "twice --memory-gb. Raise that, or run `edgelift geometry` on a larger machine."
+                f"There is no report: measuring this graph takes about {needed_gb:,.1f} GB in one worker, "
+                "over twice --memory-gb. Raise that, or run `edgelift geometry` on a larger machine."
             )
             out.note(caps=[sentence])
             return
