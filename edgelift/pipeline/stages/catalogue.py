@@ -40,9 +40,7 @@ class Catalogue(Stage):
             self._add_triples(work, knowledge, out)
         self._check_named(knowledge)
 
-        adjacency = knowledge.adjacency()
-        out.sparse("adjacency", adjacency, keep_as="adjacency")
-        out.facts["edges"] = adjacency.nnz
+        out.sparse("adjacency", knowledge.adjacency(), keep_as="adjacency")
         self._store_triples(knowledge, out)
 
         written = [name for name in knowledge.relations if self.relations is None or name in self.relations]
