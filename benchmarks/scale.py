@@ -1,26 +1,21 @@
-"""The whole job on synthetic shops of one and ten million rows: time, memory, and one worker against two."""
+"""The whole job on synthetic shops of one and ten million rows: time, memory, and one worker against two.
+
+It needs about 20 GB of disk under `out/scale`.
+"""
 
 import argparse
 import json
 import shutil
 import sys
-from pathlib import Path
 
+from benchmarks.skewed_shop import SHOPS, shop_of
 from benchmarks.timing import compare, time_command
 
 TEXT = {"tfidf": ["--encoder", "tfidf"], "vectors": ["--vectors", "{shop}/vectors"]}
 
 
-def shop_of(folder: Path, rows: int) -> Path:
-    shop = folder / f"shop-{rows}"
-    if not (shop / "complete").exists():
-        time_command([sys.executable, "-m", "benchmarks.skewed_shop", shop, rows])
-        (shop / "complete").touch()
-    return shop
-
-
-def fresh_run(folder: Path, rows: int, text: str, workers: int) -> float:
-    shop, out = shop_of(folder, rows), folder / "out"
+def fresh_run(rows: int, text: str, workers: int) -> float:
+    shop, out = shop_of(rows), SHOPS / "out"
     shutil.rmtree(out, ignore_errors=True)
     inputs = [shop / "reviews", "--items", shop / "items", *(word.format(shop=shop) for word in TEXT[text])]
     options = ["--split", "leave-last", "--workers", workers, "--quiet", "--out", out]
@@ -42,17 +37,16 @@ def fresh_run(folder: Path, rows: int, text: str, workers: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=Path("out/scale"), help="needs about 20 GB")
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--text", choices=TEXT, nargs="+", default=list(TEXT))
     parser.add_argument("--no-single-worker", action="store_true")
     options = parser.parse_args()
     for text in options.text:
-        seconds = [fresh_run(options.folder, rows, text, 2) for rows in options.rows]
+        seconds = [fresh_run(rows, text, 2) for rows in options.rows]
         if len(seconds) > 1:
             print(f"{text}: time grew {seconds[-1] / seconds[0]:.1f}x (target: 13x at most)")
         if not options.no_single_worker:
-            alone = fresh_run(options.folder, options.rows[0], text, 1)
+            alone = fresh_run(options.rows[0], text, 1)
             compare(f"Two workers, {text}", seconds[0], "one worker", alone, 1.7)
 
 

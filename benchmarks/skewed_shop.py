@@ -6,6 +6,8 @@ that shape their words, their vectors and who buys them.
 """
 
 import argparse
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from isal import igzip
 from edgelift.compute import blocks
 
 ITEMS_PER_TOPIC, WORDS, DIMENSION = 200, 200_000, 384
+SHOPS = Path("out/scale")
 ROWS_PER_FILE = 500_000
 
 
@@ -106,6 +109,15 @@ def write_shop(folder: Path, rows: int, seed: int = 0) -> None:
             "review": sentences(random, vocabulary, items % topic_count, lengths),
         }
         write_json_lines(folder / f"reviews/{number:03}.jsonl.gz", columns)
+
+
+def shop_of(rows: int) -> Path:
+    """The folder of a shop, written on first use by a process of its own, which keeps this one small."""
+    shop = SHOPS / f"shop-{rows}"
+    if not (shop / "complete").exists():
+        subprocess.run([sys.executable, "-m", "benchmarks.skewed_shop", shop, str(rows)], check=True)
+        (shop / "complete").touch()
+    return shop
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """What every benchmark shares: the data folder, timers and the line that compares with a peer."""
 
+import multiprocessing
 import os
+import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +46,19 @@ def time_command(command: Sequence[Any]) -> Timed:
             raise SystemExit(f"{command} failed")
         output.seek(0)
         return Timed(seconds, output.read(), usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
+
+
+def time_apart(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Timed:
+    """In a fresh process, time the call that `prepare(*arguments)` returns. Numbers and text come back."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_time_here, prepare, *arguments).result()
+
+
+def _time_here(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Timed:
+    seconds, result, *_ = best_of(prepare(*arguments), 1)
+    # Unlike `ru_maxrss`, this peak does not start from the parent's.
+    peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return Timed(seconds, result if isinstance(result, int | float | str) else None, peak_kb / 1024)
 
 
 def compare(job: str, ours: float, peer: str, theirs: float, target: float) -> None:

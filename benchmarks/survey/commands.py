@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.scale import shop_of
+from benchmarks.skewed_shop import shop_of
 from benchmarks.timing import time_command
 
 EXPORTS = ("recbole", "pykeen", "pyg", "lightgcn", "scipy", "networkx", "csv")
@@ -78,7 +78,7 @@ def main() -> None:
     columns = []
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as folder:
-            columns.append(commands(shop_of(options.folder, rows), Path(folder)))
+            columns.append(commands(shop_of(rows), Path(folder)))
     for name in columns[0] if columns else ():
         print(f"| `{name}` | {' | '.join(column[name] for column in columns)} |", flush=True)
     if options.no_shapes:
