@@ -21,6 +21,7 @@ HOMES = {
     "apache_beam": (
         "pipeline/job.py",
         "pipeline/runners.py",
+        "pipeline/threads.py",
         "pipeline/dataflow.py",
         "transforms/ptransforms.py",
         "data/buckets.py",

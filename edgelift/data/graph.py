@@ -130,9 +130,13 @@ class Graph:
         """An array that the run kept under `_work` for later commands."""
         entry = self.manifest["kept"][name]
         path = storage.join(self.path, WORK, entry["file"])
-        if storage.checksum(path) != entry["checksum"]:
+        try:
+            array = storage.read_array(path)
+        except Exception as error:  # NumPy has no one exception for a damaged header
+            raise _damaged(path) from error
+        if storage.array_checksum(array) != entry["checksum"]:
             raise _damaged(path)
-        return storage.read_array(path)
+        return array
 
     def _read(self, folder: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         for name, path in self._files.items():

@@ -13,7 +13,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,10 +23,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from edgelift.compute import map_threads
 from edgelift.data import buckets
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".edgelift-partial"
+#: Files copied or deleted at once. The clouds' clients keep ten connections.
+TRANSFERS = 8
 
 
 def is_remote(path: str) -> bool:
@@ -96,6 +99,11 @@ def delete(path: str) -> None:
         Path(path).unlink(missing_ok=True)
 
 
+def delete_all(paths: Iterable[str]) -> None:
+    """Several at a time, because buckets and some disks make each deletion wait."""
+    map_threads(delete, paths, TRANSFERS)
+
+
 def copy(source: str, target: str) -> None:
     """Copy a file, within a bucket without downloading it."""
     if is_remote(source) and source.split("://")[0] == target.split("://")[0]:
@@ -116,6 +124,13 @@ def checksum(path: str) -> str | None:
         return buckets.checksum(path)
     with open(path, "rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def array_checksum(array: np.ndarray) -> str:
+    """Unlike a file's `checksum`, this stays the same when the array is copied to or from a bucket."""
+    digest = xxhash.xxh3_128(f"{array.dtype} {array.shape}".encode())
+    digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()
 
 
 def explain(error: OSError, folder: str) -> str:
@@ -155,12 +170,12 @@ def read_array(path: str) -> np.ndarray:
 
 def read_parquet(path: str, columns: Sequence[str] | None = None) -> pa.Table:
     with open_file(path) if is_remote(path) else pa.OSFile(path) as file:
-        return pq.ParquetFile(file).read(columns)
+        return pq.ParquetFile(file, page_checksum_verification=True).read(columns)
 
 
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
+    pq.write_table(table, sink, write_page_checksum=True)
     return sink.getvalue()
 
 

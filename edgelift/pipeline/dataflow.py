@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlparse
 
 import apache_beam as beam
@@ -86,9 +85,10 @@ def source_tree(folder: Path) -> Path:
     return folder
 
 
-def wait(result: Any, options: PipelineOptions) -> None:
-    """Wait for the job. Ctrl-C cancels it, since it would otherwise run on, and be billed, unwatched."""
-    if options.view_as(TestOptions).dry_run:
+def run(job: beam.Pipeline) -> None:
+    """Submit the job and wait. Ctrl-C cancels it, or it would run on unwatched, and be billed."""
+    result = job.run(test_runner_api=False)
+    if job.options.view_as(TestOptions).dry_run:
         raise DryRun("The job translates for Dataflow. Nothing was run, because of --dry_run.")
     try:
         result.wait_until_finish()

@@ -16,8 +16,6 @@ from edgelift.pipeline.lock import exclusive
 OWNER = f"{WORK}/owner"
 TABLE_FOLDERS = ("nodes", "edges", "heldout", "dropped")
 REPORT_FILES = ("report.html", "geometry.json")
-#: Files copied or deleted at once. The clouds' clients keep ten connections.
-TRANSFERS = 8
 #: The names that a run writes in those folders, and so the only ones there that it replaces or removes.
 TABLE_FILE = re.compile(r"(nodes|dropped|edges/relation=[^/]+|heldout/split=[^/]+)/part-\d+\.parquet")
 
@@ -94,7 +92,7 @@ def publish(folder: str, files: Mapping[str, str], manifest: dict[str, Any]) -> 
     old = result_files(folder)
     if storage.is_remote(folder):
         storage.delete(storage.join(folder, MANIFEST))
-        map_threads(lambda name: storage.delete(storage.join(folder, name)), old, TRANSFERS)
+        storage.delete_all(storage.join(folder, name) for name in old)
         _assemble(folder, files, manifest)
         return
     staging = storage.join(folder, WORK, "publishing")
@@ -114,7 +112,7 @@ def _assemble(folder: str, files: Mapping[str, str], manifest: dict[str, Any]) -
         storage.copy(files[name], target := storage.join(folder, name))
         return storage.checksum(target)
 
-    checksums = dict(zip(files, map_threads(place, files, TRANSFERS), strict=True))
+    checksums = dict(zip(files, map_threads(place, files, storage.TRANSFERS), strict=True))
     storage.write_json(storage.join(folder, MANIFEST), manifest | {"files": checksums})
 
 

@@ -5,19 +5,19 @@ chain has one sink and no side inputs, tagged outputs or metrics, which is what 
 Every step may be repeated: elements carry keys, and copies are dropped after each GroupByKey.
 """
 
-import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
-from threadpoolctl import threadpool_limits
 
+from edgelift.compute import one_native_thread
 from edgelift.data import storage
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.stage import Shuffle, Stage
+from edgelift.pipeline.threads import flat_map
 from edgelift.pipeline.work import Output, Stopped, Work
 
 #: Runners wrap a worker's exception in pages of their own. The cause is found again between these marks.
@@ -49,9 +49,9 @@ class Wave:
         """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""
         yield -1, None  # reaches the barrier even when nothing is left to do
         key = 0
-        for index, stage in enumerate(self.stages):
+        for index, blocks in self._longest_first():
+            stage = self.stages[index]
             with self._step(stage):
-                blocks = stage.blocks(self.work)
                 pending = self.work.open_stage(stage, len(blocks))
                 keys = {number: key + place for place, number in enumerate(pending)}
                 tasks = [Task(index, number, blocks[number]) for number in pending]
@@ -60,22 +60,35 @@ class Wave:
             yield from enumerate(tasks, key)
             key += len(tasks)
 
+    def _longest_first(self) -> list[tuple[int, Sequence[Any]]]:
+        """Each stage's blocks. A shuffle's sources and a stage's few blocks tend to take longest, so they
+        start first, and the many small ones fill the time until they end."""
+        blocks = []
+        for stage in self.stages:
+            with self._step(stage):
+                blocks.append(stage.blocks(self.work))
+        return sorted(
+            enumerate(blocks),
+            key=lambda each: 0 if isinstance(self.stages[each[0]], Shuffle) else len(each[1]),
+        )
+
     def scatter(self, group: tuple[int, Iterable[Task | None]]) -> Iterator[Element]:
-        """Send a source's rows to the blocks that wait for them. Blocks pass through."""
+        """Send a source's rows to the blocks that wait for them. Blocks that wait for nothing run now."""
         key, tasks = group
         task = next(iter(tasks))
-        if task is None or task.keys is None:
+        if task is None or not isinstance(stage := self.stages[task.stage], Shuffle):
+            self.run((key, [task]))
+            yield -1, None
+        elif task.keys is None:
             yield key, task
-            return
-        stage = self.stages[task.stage]
-        assert isinstance(stage, Shuffle)
-        with self._step(stage):
-            for block, rows in stage.scatter(self.work, task.description):
-                if block in task.keys:
-                    yield task.keys[block], (task.number, storage.pack(rows, "zstd").to_pybytes())
+        else:
+            with self._step(stage):
+                for block, rows in stage.scatter(self.work, task.description):
+                    if block in task.keys:
+                        yield task.keys[block], (task.number, storage.pack(rows, "zstd").to_pybytes())
 
-    def run(self, group: tuple[int, Iterable[Any]]) -> Element:
-        """Do one block."""
+    def run(self, group: tuple[int, Iterable[Any]]) -> list[Element]:
+        """Do one block, and report to the barrier."""
         values = list(group[1])
         task = next((value for value in values if isinstance(value, Task)), None)
         if task is not None:
@@ -84,7 +97,7 @@ class Wave:
                 # A retried bundle repeats blocks that it had finished.
                 if not self.work.finished_block(stage, task.number):
                     self._run_block(stage, task, dict(value for value in values if isinstance(value, tuple)))
-        return 0, None
+        return [(0, None)]
 
     def close(self, _: object) -> None:
         """Check that every block and every shuffled row arrived."""
@@ -96,7 +109,7 @@ class Wave:
                     raise RuntimeError(f"the runner delivered {received:,} of {sent:,} shuffled rows")
 
     def _run_block(self, stage: Stage, task: Task, pieces: dict[int, bytes]) -> None:
-        self.work.shared(("one BLAS thread", threading.get_ident()), lambda: threadpool_limits(1))
+        one_native_thread()
         start = time.perf_counter()
         out = Output(
             self.work, stage, task.number, [storage.unpack(pieces[source]) for source in sorted(pieces)]
@@ -128,8 +141,12 @@ def _explain(error: Exception, stage: Stage, work: Work) -> str:
     )
 
 
-def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: int) -> None:
-    """Add the chain to `pipeline`. DaskRunner keeps as many partitions as the first step has `lanes`."""
+def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: int, threads: int) -> None:
+    """Add the chain to `pipeline`.
+
+    DaskRunner keeps as many partitions as the first step has `lanes`. Each of the runner's workers does
+    `threads` blocks at a time.
+    """
     ready = (
         pipeline | "Lanes" >> beam.Create([(0, lane) for lane in range(lanes)]) | "Start" >> beam.GroupByKey()
     )
@@ -140,8 +157,8 @@ def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: 
         if any(isinstance(stage, Shuffle) for stage in stages):
             tasks = (
                 tasks
-                | f"{name}/Scatter" >> beam.FlatMap(wave.scatter)
+                | f"{name}/Scatter" >> flat_map(wave.scatter, threads)
                 | f"{name}/Shuffle" >> beam.GroupByKey()
             )
-        done = tasks | f"{name}/Run" >> beam.Map(wave.run) | f"{name}/Wait" >> beam.GroupByKey()
+        done = tasks | f"{name}/Run" >> flat_map(wave.run, threads) | f"{name}/Wait" >> beam.GroupByKey()
         ready = done | f"{name}/Close" >> beam.Map(wave.close)

@@ -26,7 +26,7 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: Model | None
     """The stages that write the graph. Each brings along the stages that it needs."""
     triples, links = _reads(inputs, "kg", "triples"), _reads(inputs, "links", "links")
     prepared = _prepare(inputs, settings, (links or triples) if settings.linked_only else ())
-    catalogue = Catalogue(prepared, triples, links, settings.relations)
+    catalogue = Catalogue(prepared, triples, links, settings.relations, settings.labeller == "kgpl")
     sources = Sources(prepared, catalogue, *_text(inputs, settings, prepared, has_text, model))
     goals = [GivenRows(prepared), catalogue, *_relation_stages(sources, settings)]
     searches = [stage for wave in waves(goals) for stage in wave if isinstance(stage, Nearest)]

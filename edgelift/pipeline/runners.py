@@ -4,16 +4,17 @@ import importlib
 import io
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import Any
+from typing import NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from threadpoolctl import threadpool_limits
 
+from edgelift.compute import one_native_thread
 from edgelift.data import buckets
 from edgelift.errors import DryRun, EdgeliftError, require
 from edgelift.pipeline import dataflow, job
@@ -24,6 +25,15 @@ from edgelift.pipeline.work import Work
 
 #: Partitions for each Dask thread. More than one lets the scheduler even out the load.
 DASK_LANES_PER_THREAD = 2
+
+
+class Launch(NamedTuple):
+    """An empty pipeline, and how to fill and run it. `job.build` explains `lanes` and `threads`."""
+
+    pipeline: beam.Pipeline
+    run_to_the_end: Callable[[beam.Pipeline], None]
+    lanes: int = 1
+    threads: int = 1
 
 
 def execute(
@@ -39,16 +49,15 @@ def execute(
     grouped = waves(goals)
     with ExitStack() as stack:
         stack.enter_context(_quiet_beam())
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(one_native_thread())
         stack.callback(pa.set_cpu_count, pa.cpu_count())
         pa.set_cpu_count(work.threads)
         stack.callback(work.enter_wave, None)
-        pipeline, lanes = _PIPELINES[runner](stack, work, workers, list(beam_options))
-        job.build(pipeline, grouped, work, lanes)
+        launch = _RUNNERS[runner](stack, work, workers, list(beam_options))
+        job.build(launch.pipeline, grouped, work, launch.lanes, launch.threads)
         stack.enter_context(watching(grouped, work, quiet))
         try:
-            result = pipeline.run(test_runner_api=False)
-            _WAITS[runner](result, pipeline.options)
+            launch.run_to_the_end(launch.pipeline)
         except BaseException as error:
             work.stop()
             if isinstance(error, EdgeliftError | DryRun) or not isinstance(error, Exception):
@@ -61,12 +70,19 @@ def execute(
         )
 
 
-def _local(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
-    options = _options(flags, direct_num_workers=work.threads)
-    return beam.Pipeline(FnApiRunner(), options), 1
+def _local(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> Launch:
+    return Launch(beam.Pipeline(FnApiRunner(), _options(flags)), _run_locally, threads=work.threads)
 
 
-def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> tuple[beam.Pipeline, int]:
+def _run_locally(pipeline: beam.Pipeline) -> None:
+    """In a thread of its own, because Beam would take Ctrl-C for the failure of a step."""
+    thread = ThreadPoolExecutor(1)
+    running = thread.submit(pipeline.run, test_runner_api=False)
+    thread.shutdown(wait=False)
+    running.result()
+
+
+def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> Launch:
     from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
     from distributed import Client, LocalCluster
 
@@ -95,22 +111,20 @@ def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -
         ) from error
     lanes = DASK_LANES_PER_THREAD * max(threads, workers or 1)
     partitions = [] if given.npartitions or given.partition_size else ["--dask_partition_size=1"]
-    return beam.Pipeline(DaskRunner(), _options([*flags, *partitions])), lanes
+    return Launch(beam.Pipeline(DaskRunner(), _options([*flags, *partitions])), _run_on_dask, lanes)
 
 
-def _dataflow(
-    stack: ExitStack, work: Work, workers: int | None, flags: list[str]
-) -> tuple[beam.Pipeline, int]:
-    return dataflow.pipeline(_options(flags), work, workers, stack), 1
-
-
-def _wait_for_dask(result: Any, options: PipelineOptions) -> None:
+def _run_on_dask(pipeline: beam.Pipeline) -> None:
+    result = pipeline.run(test_runner_api=False)
     with result.client:
         result.wait_until_finish()
 
 
-_PIPELINES = {"local": _local, "dask": _dask, "dataflow": _dataflow}
-_WAITS = {"local": lambda result, options: None, "dask": _wait_for_dask, "dataflow": dataflow.wait}
+def _dataflow(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -> Launch:
+    return Launch(dataflow.pipeline(_options(flags), work, workers, stack), dataflow.run)
+
+
+_RUNNERS = {"local": _local, "dask": _dask, "dataflow": _dataflow}
 
 
 def check_options(runner: RunnerName, given: Sequence[str]) -> None:
@@ -142,9 +156,9 @@ def check_options(runner: RunnerName, given: Sequence[str]) -> None:
         )
 
 
-def _options(flags: list[str], **defaults: Any) -> PipelineOptions:
+def _options(flags: list[str]) -> PipelineOptions:
     # Type inference takes longer than a small run's work, and every element is a key with an opaque value.
-    return PipelineOptions(flags, pipeline_type_check=False, **defaults)
+    return PipelineOptions(flags, pipeline_type_check=False)
 
 
 def _cause(error: BaseException, runner: str) -> str:

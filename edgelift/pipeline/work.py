@@ -160,8 +160,7 @@ class Work:
                 stale.add(f"{STAGES}/{key}")
             elif name.endswith(storage.PARTIAL_SUFFIX):
                 stale.add(f"{STAGES}/{name}")
-        for name in stale:
-            storage.delete(self.path(name))
+        storage.delete_all(map(self.path, stale))
 
     def _intact(self, records: Iterable[Record]) -> bool:
         files = (entry for record in records for entry in record["files"].items())
@@ -193,7 +192,7 @@ class Output:
             np.save(stream, array, allow_pickle=False)
         self._written(file)
         if keep_as:
-            self.note(kept={keep_as: {"file": file, "checksum": self._record["files"][file]}})
+            self.note(kept={keep_as: {"file": file, "checksum": storage.array_checksum(array)}})
 
     def sparse(self, name: str, matrix: sp.csr_array, keep_as: str | None = None) -> None:
         for part in _CSR_PARTS:

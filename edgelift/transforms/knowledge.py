@@ -83,6 +83,14 @@ class Knowledge:
         )
         return {"self_edge": loops, "duplicate": len(triples) - loops - len(facts.src)}
 
+    def triples(self) -> np.ndarray:
+        """Every edge as a row of head, relation and tail. Each of the KG's labels is a relation."""
+        rows, first = [np.empty((0, 3), np.int32)], 0
+        for pairs in self.relations.values():
+            rows.append(np.column_stack([pairs.src, pairs.labels + first, pairs.dst]))
+            first += int(pairs.labels.max(initial=0)) + 1
+        return np.vstack(rows)
+
     def adjacency(self) -> sp.csr_array:
         """The symmetric 0/1 matrix of all relations together."""
         pairs = list(self.relations.values())

@@ -13,6 +13,8 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage as gcs
 from moto.server import ThreadedMotoServer
 
+import edgelift
+from edgelift.data import storage
 from tests.pipeline.helpers import command, result_bytes
 
 
@@ -77,7 +79,7 @@ def upload(bucket, shop):
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs"])
-def test_a_run_from_and_to_a_bucket_equals_a_local_one(request, scheme, shop, reference):
+def test_a_run_from_and_to_a_bucket_equals_a_local_one(request, scheme, shop, reference, tmp_path):
     bucket = request.getfixturevalue(scheme)
     upload(bucket, shop)
     bucket.put("out/_work/owner", b"run")
@@ -89,6 +91,11 @@ def test_a_run_from_and_to_a_bucket_equals_a_local_one(request, scheme, shop, re
     assert {name.removeprefix("out/"): bucket.get(name) for name in names} == result_bytes(reference)
     assert "out/manifest.json" in bucket.names()
     assert not any("claims" in name for name in bucket.names())
+
+    for name in bucket.names():
+        storage.write_bytes(str(tmp_path / name), bucket.get(name))
+    downloaded, local = (edgelift.recommend(folder) for folder in (tmp_path / "out", reference))
+    assert downloaded.equals(local)
 
 
 def test_a_bucket_folder_that_is_busy_or_someone_elses(s3, shop):

@@ -30,6 +30,8 @@ class Catalogue(Stage):
     links: Reads
     #: The relations to write, or None for the default ones.
     relations: tuple[str, ...] | None
+    #: Whether anything will ask for `numbered_triples`.
+    keeps_triples: bool
 
     def run(self, work: Work, block: None, out: Output) -> None:
         knowledge = Knowledge({"item": self.prepared.items(work).ids})
@@ -41,7 +43,8 @@ class Catalogue(Stage):
         self._check_named(knowledge)
 
         out.sparse("adjacency", knowledge.adjacency(), keep_as="adjacency")
-        self._store_triples(knowledge, out)
+        if self.keeps_triples:
+            out.array("triples", knowledge.triples())
 
         written = [name for name in knowledge.relations if self.relations is None or name in self.relations]
         self._write_edges(knowledge, written, out)
@@ -111,15 +114,6 @@ class Catalogue(Stage):
                 raise EdgeliftError(
                     f"--relations names `{name}`, which the inputs do not have. They have {available}."
                 )
-
-    @staticmethod
-    def _store_triples(knowledge: Knowledge, out: Output) -> None:
-        """Every edge as (head, relation, tail), each of the KG's labels being a relation of its own."""
-        rows, first = [np.empty((0, 3), np.int32)], 0
-        for pairs in knowledge.relations.values():
-            rows.append(np.column_stack([pairs.src, pairs.labels + first, pairs.dst]))
-            first += int(pairs.labels.max(initial=0)) + 1
-        out.array("triples", np.vstack(rows))
 
     @staticmethod
     def _write_edges(knowledge: Knowledge, relations: list[str], out: Output) -> None:

@@ -198,7 +198,9 @@ def test_pyg_items_have_their_vectors_while_the_run_keeps_them(tmp_path):
     kept = tmp_path / "run/_work/vectors.npy"
     kept.parent.mkdir()
     np.save(kept, np.array([[3, 4], [np.nan, 1]], np.float32))
-    graph.manifest["kept"] = {"vectors": {"file": kept.name, "checksum": storage.checksum(str(kept))}}
+    graph.manifest["kept"] = {
+        "vectors": {"file": kept.name, "checksum": storage.array_checksum(np.load(kept))}
+    }
     export(graph, "pyg", tmp_path, unsplit=True)
     assert torch.load(tmp_path / "graph.pt")["item"]["x"].tolist() == [[3, 4], [0, 1]]
     kept.unlink()
