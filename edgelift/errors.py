@@ -24,6 +24,4 @@ def require(module: str, extra: str, purpose: str) -> None:
     """Stop with the install command if `module`, which comes with an extra, is missing."""
     names = module.split(".")
     if not all(importlib.util.find_spec(".".join(names[: depth + 1])) for depth in range(len(names))):
-        raise EdgeliftError(
-            f"{purpose} needs the `{extra}` extra. In edgelift's checkout, run: pip install '.[{extra}]'"
-        )
+        raise EdgeliftError(f"{purpose} needs the `{extra}` extra. Run: pip install 'edgelift[{extra}]'")

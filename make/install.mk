@@ -1,4 +1,4 @@
-# Installs edgelift as a user would, outside the checkout and with no pins, and runs the main job.
+# Installs the last commit as a user would: by `make demo`, from a wheel, from git, and with each extra alone.
 .PHONY: test-install
 test-install: $(READY)
 	EDGELIFT_TEST_INSTALL=1 $(VENV)/bin/pytest tests/test_install.py

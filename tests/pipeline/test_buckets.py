@@ -1,76 +1,32 @@
 """Inputs and outputs on `s3://` and `gs://`, against emulators on loopback."""
 
 import json
-import os
-import socket
 import time
-from types import SimpleNamespace
 
-import boto3
 import pytest
-from gcp_storage_emulator.server import create_server
-from google.auth.credentials import AnonymousCredentials
-from google.cloud import storage as gcs
-from moto.server import ThreadedMotoServer
 
 import edgelift
 from edgelift.data import storage
+from tests.emulators import gs_bucket, s3_bucket
 from tests.pipeline.helpers import command, result_bytes
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.fixture
 def s3():
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    address = f"http://127.0.0.1:{port}"
-    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test", "region_name": "us-east-1"}
-    bucket = boto3.resource("s3", endpoint_url=address, **keys).create_bucket(Bucket=f"shop{port}")
-    yield SimpleNamespace(
-        url=f"s3://{bucket.name}",
-        run=lambda *words: command(*words, "--", f"--s3_endpoint_url={address}"),
-        put=lambda name, content: bucket.put_object(Key=name, Body=content),
-        names=lambda: [each.key for each in bucket.objects.all()],
-        get=lambda name: bucket.Object(name).get()["Body"].read(),
-    )
-    server.stop()
+    with s3_bucket() as bucket:
+        yield bucket
 
 
 @pytest.fixture
-def gs(monkeypatch):
-    server = create_server("127.0.0.1", port := free_port(), in_memory=True, default_bucket="shop")
-    server.start()
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-    bucket = gcs.Client("test", AnonymousCredentials()).bucket("shop")
-    yield SimpleNamespace(
-        url="gs://shop",
-        run=lambda *words: command(*words, env=os.environ),
-        put=lambda name, content: bucket.blob(name).upload_from_string(content),
-        names=lambda: [blob.name for blob in bucket.list_blobs()],
-        get=lambda name: bucket.blob(name).download_as_bytes(),
-    )
-    server.stop()
+def gs():
+    with gs_bucket() as bucket:
+        yield bucket
 
 
-def arguments(bucket, out):
+def run_into(bucket, out):
     inputs = [f"{bucket.url}/in/rev*.csv", "--items", f"{bucket.url}/in/items.csv"]
-    return [
-        "run",
-        *inputs,
-        "--out",
-        out,
-        "--split",
-        "leave-last",
-        "--encoder",
-        "tfidf",
-        "--no-report",
-        "--quiet",
-    ]
+    options = ["--split", "leave-last", "--encoder", "tfidf", "--no-report", "--quiet"]
+    return command("run", *inputs, "--out", out, *options, "--", *bucket.flags)
 
 
 def upload(bucket, shop):
@@ -85,7 +41,7 @@ def test_a_run_from_and_to_a_bucket_equals_a_local_one(request, scheme, shop, re
     bucket.put("out/_work/owner", b"run")
     bucket.put("out/edges/relation=stale/part-00000.parquet", b"an earlier result")
     bucket.put("out/_work/claims/lapsed", json.dumps({"host": "elsewhere", "time": 0}).encode())
-    done = bucket.run(*arguments(bucket, f"{bucket.url}/out"))
+    done = run_into(bucket, f"{bucket.url}/out")
     assert (done.returncode, done.stderr) == (0, "")
     names = [name for name in bucket.names() if name.endswith(".parquet")]
     assert {name.removeprefix("out/"): bucket.get(name) for name in names} == result_bytes(reference)
@@ -105,7 +61,7 @@ def test_a_bucket_folder_that_is_busy_or_someone_elses(s3, shop):
     before = s3.names()
     faults = {"busy": "Another edgelift command is writing", "in": "holds files that edgelift did not write"}
     for folder, message in faults.items():
-        done = s3.run(*arguments(s3, f"{s3.url}/{folder}"))
+        done = run_into(s3, f"{s3.url}/{folder}")
         assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
         assert message in done.stderr
     assert s3.names() == before
@@ -113,6 +69,6 @@ def test_a_bucket_folder_that_is_busy_or_someone_elses(s3, shop):
 
 def test_a_missing_bucket_is_one_line(s3, shop):
     upload(s3, shop)
-    done = s3.run(*arguments(s3, "s3://no-such-bucket/out"))
+    done = run_into(s3, "s3://no-such-bucket/out")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert "no-such-bucket" in done.stderr

@@ -1,0 +1,59 @@
+"""A bucket on `s3://` and one on `gs://`, each served by an emulator on loopback.
+
+A command reaches it through `tests/pipeline/offline.py`, given the Beam options in `flags`.
+"""
+
+import os
+import socket
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest import mock
+
+import boto3
+from gcp_storage_emulator.server import create_server
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import storage as gcs
+from moto.server import ThreadedMotoServer
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def s3_bucket():
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    address = f"http://127.0.0.1:{port}"
+    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test", "region_name": "us-east-1"}
+    bucket = boto3.resource("s3", endpoint_url=address, **keys).create_bucket(Bucket=f"shop{port}")
+    try:
+        yield SimpleNamespace(
+            url=f"s3://{bucket.name}",
+            flags=[f"--s3_endpoint_url={address}"],
+            put=lambda name, content: bucket.put_object(Key=name, Body=content),
+            names=lambda: [each.key for each in bucket.objects.all()],
+            get=lambda name: bucket.Object(name).get()["Body"].read(),
+        )
+    finally:
+        server.stop()
+
+
+@contextmanager
+def gs_bucket():
+    server = create_server("127.0.0.1", port := free_port(), in_memory=True, default_bucket="shop")
+    server.start()
+    try:
+        with mock.patch.dict(os.environ, STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{port}"):
+            bucket = gcs.Client("test", AnonymousCredentials()).bucket("shop")
+            yield SimpleNamespace(
+                url="gs://shop",
+                flags=[],
+                put=lambda name, content: bucket.blob(name).upload_from_string(content),
+                names=lambda: [blob.name for blob in bucket.list_blobs()],
+                get=lambda name: bucket.blob(name).download_as_bytes(),
+            )
+    finally:
+        server.stop()
