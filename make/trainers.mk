@@ -1,3 +1,0 @@
-.PHONY: bench-training
-bench-training: $(READY) .envs/recbole/.ready .envs/pykeen/.ready
-	$(VENV)/bin/python -m benchmarks.training
