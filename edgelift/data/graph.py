@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +18,33 @@ from edgelift.errors import EdgeliftError
 
 MANIFEST = "manifest.json"
 WORK = "_work"
+_REPEAT = "Repeat the `edgelift run` command that made it."
+
+
+class _Settings(TypedDict):
+    split: str
+    seed: int
+
+
+class _Heldout(TypedDict):
+    valid: int
+    test: int
+
+
+class _Kept(TypedDict):
+    file: str
+    checksum: str
+
+
+class _Manifest(TypedDict):
+    """The part of a manifest that readers of a folder rely on. docs/output.md describes all of it."""
+
+    settings: _Settings
+    nodes: dict[str, int]
+    edges: dict[str, int]
+    heldout: _Heldout
+    files: dict[str, str]
+    kept: NotRequired[dict[str, _Kept]]
 
 
 class Graph:
@@ -27,7 +55,7 @@ class Graph:
     """
 
     def __init__(self, path: str, manifest: dict[str, Any], files: Mapping[str, str]) -> None:
-        """`files` maps each name in the folder, such as `nodes/item.parquet`, to where it is stored."""
+        """`files` maps each name in the folder, such as `nodes/part-00000.parquet`, to where it is stored."""
         self.path = path
         self.manifest = manifest
         self._files = files
@@ -58,7 +86,7 @@ class Graph:
 
     @cached_property
     def _nodes(self) -> dict[str, pa.Table]:
-        table = pa.concat_tables(self._read("nodes/"))
+        table = pa.concat_tables(self._read("nodes/", self.node_count))
         return {name: table.filter(pc.equal(table["type"], name)).combine_chunks() for name in self.offsets}
 
     def index(self, node_type: str, ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
@@ -72,7 +100,7 @@ class Graph:
             raise EdgeliftError(
                 f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}."
             )
-        return self._read(f"edges/relation={relation}/", columns)
+        return self._read(f"edges/relation={relation}/", self.manifest["edges"][relation], columns)
 
     def edges(self, *relations: str) -> pa.Table:
         """The edges of some relations, or of all, with a `relation` column."""
@@ -105,7 +133,10 @@ class Graph:
 
     def heldout(self, split: str) -> pa.Table:
         """The `valid` or `test` rows; empty when nothing was held out."""
-        return pa.concat_tables([schema.HELDOUT.empty_table(), *self._read(f"heldout/split={split}/")])
+        if split not in ("valid", "test"):
+            raise EdgeliftError(f"There is no held-out split `{split}`. Ask for `valid` or `test`.")
+        parts = self._read(f"heldout/split={split}/", self.manifest["heldout"][split])
+        return pa.concat_tables([schema.HELDOUT.empty_table(), *parts])
 
     def histories(self, *splits: str) -> Histories:
         """Every user's items in the named splits (`train` by default), oldest first."""
@@ -138,17 +169,24 @@ class Graph:
             raise _damaged(path)
         return array
 
-    def _read(self, folder: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    def _read(self, folder: str, rows: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The parts in one folder, which must have `rows` rows in all."""
         for name, path in self._files.items():
             if name.startswith(folder):
                 try:
-                    yield storage.read_parquet(path, columns)
-                except (OSError, pa.ArrowInvalid) as error:
+                    part = storage.read_parquet(path, columns)
+                except (OSError, ValueError, pa.ArrowException) as error:
                     raise _damaged(path) from error
+                rows -= len(part)
+                yield part
+        if rows:
+            raise EdgeliftError(
+                f"{storage.join(self.path, folder)} does not have the rows that {MANIFEST} counts. {_REPEAT}"
+            )
 
 
 def _damaged(path: str) -> EdgeliftError:
-    return EdgeliftError(f"{path} is missing or damaged. Repeat the `edgelift run` command that made it.")
+    return EdgeliftError(f"{path} is missing or damaged. {_REPEAT}")
 
 
 def load(folder: storage.PathLike) -> Graph:
@@ -162,11 +200,9 @@ def load(folder: storage.PathLike) -> Graph:
         )
     try:
         manifest = storage.read_json(manifest_path)
-        version, names = manifest["format_version"], manifest["files"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise EdgeliftError(
-            f"{manifest_path} is damaged or not edgelift's. Repeat `edgelift run`."
-        ) from error
-    if version != schema.FORMAT_VERSION:
-        raise EdgeliftError(f"{path} has format version {version}, which needs a newer edgelift.")
-    return Graph(path, manifest, {name: storage.join(path, name) for name in names})
+        if (version := manifest["format_version"]) > schema.FORMAT_VERSION:
+            raise EdgeliftError(f"{path} has format version {version}, which needs a newer edgelift.")
+        msgspec.convert(manifest, _Manifest)
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
+        raise EdgeliftError(f"{manifest_path} is damaged or not edgelift's. {_REPEAT}") from error
+    return Graph(path, manifest, {name: storage.join(path, name) for name in manifest["files"]})

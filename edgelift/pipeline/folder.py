@@ -1,5 +1,6 @@
 """An output folder: whose it is, who may write it now, and how a result replaces the last one."""
 
+import json
 import os
 import re
 import shutil
@@ -14,6 +15,8 @@ from edgelift.errors import EdgeliftError
 from edgelift.pipeline.lock import exclusive
 
 OWNER = f"{WORK}/owner"
+#: A copy of the manifest as it was published.
+PUBLISHED = f"{WORK}/published"
 TABLE_FOLDERS = ("nodes", "edges", "heldout", "dropped")
 REPORT_FILES = ("report.html", "geometry.json")
 #: The names that a run writes in those folders, and so the only ones there that it replaces or removes.
@@ -43,7 +46,7 @@ def _check_owner(folder: str, command: str) -> None:
     if storage.exists(marker := storage.join(folder, OWNER)):
         owner = storage.read_bytes(marker).decode(errors="replace")
     else:
-        owner = "run" if read_manifest(folder) else ""
+        owner = "run" if _has_manifest(folder) else ""
     if owner in ("run", "geometry", "evaluate") and owner != command:
         raise EdgeliftError(f"{folder} holds the output of `edgelift {owner}`. Give --out another folder.")
     if owner or storage.exists(marker):
@@ -59,14 +62,22 @@ def _is_litter(name: str) -> bool:
     return name.endswith((storage.PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db"))
 
 
-def read_manifest(folder: str) -> dict[str, Any] | None:
-    """The manifest of the run in `folder`, if there is a readable one."""
+def _has_manifest(folder: str) -> bool:
+    """Whether a run wrote `folder`, although its `_work` is gone."""
     path = storage.join(folder, MANIFEST)
     try:
-        manifest = storage.read_json(path) if storage.exists(path) else None
-    except ValueError:
+        return storage.exists(path) and storage.read_json(path)["generator"] == "edgelift"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return False
+
+
+def published_manifest(folder: str) -> dict[str, Any] | None:
+    """The manifest of the run in `folder`, if it is still as that run wrote it."""
+    paths = [storage.join(folder, name) for name in (MANIFEST, PUBLISHED)]
+    if not all(map(storage.exists, paths)):
         return None
-    return manifest if isinstance(manifest, dict) and manifest.get("generator") == "edgelift" else None
+    content, original = map(storage.read_bytes, paths)
+    return json.loads(content) if content == original else None
 
 
 def result_files(folder: str) -> list[str]:
@@ -93,11 +104,11 @@ def publish(folder: str, files: Mapping[str, str], manifest: dict[str, Any]) -> 
     if storage.is_remote(folder):
         storage.delete(storage.join(folder, MANIFEST))
         storage.delete_all(storage.join(folder, name) for name in old)
-        _assemble(folder, files, manifest)
+        _assemble(folder, folder, files, manifest)
         return
     staging = storage.join(folder, WORK, "publishing")
     storage.delete(staging)
-    _assemble(storage.join(staging, "new"), files, manifest)
+    _assemble(folder, storage.join(staging, "new"), files, manifest)
     os.mkdir(storage.join(staging, "old"))
     entries = [*TABLE_FOLDERS, *REPORT_FILES]
     for name in [MANIFEST, *entries]:
@@ -107,13 +118,14 @@ def publish(folder: str, files: Mapping[str, str], manifest: dict[str, Any]) -> 
     shutil.rmtree(staging)
 
 
-def _assemble(folder: str, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
+def _assemble(folder: str, into: str, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
     def place(name: str) -> str | None:
-        storage.copy(files[name], target := storage.join(folder, name))
+        storage.copy(files[name], target := storage.join(into, name))
         return storage.checksum(target)
 
     checksums = dict(zip(files, map_threads(place, files, storage.TRANSFERS), strict=True))
-    storage.write_json(storage.join(folder, MANIFEST), manifest | {"files": checksums})
+    for path in (storage.join(folder, PUBLISHED), storage.join(into, MANIFEST)):
+        storage.write_json(path, manifest | {"files": checksums})
 
 
 def _move(source: str, target: str) -> None:

@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edgelift.compute import available_cores
 from edgelift.data import buckets, readers, storage
-from edgelift.data.graph import WORK, Graph, load
+from edgelift.data.graph import Graph, load
 from edgelift.data.splits import Split
 from edgelift.data.storage import PathLike
 from edgelift.errors import EdgeliftError, require
@@ -88,9 +87,7 @@ def run(
 
     with folder.claim(out, "run"):
         folder.result_files(out)
-        work = Work(
-            storage.join(out if storage.is_remote(out) else os.path.abspath(out), WORK), _threads(settings)
-        )
+        work = Work.of(out, settings.runner, settings.workers)
         has_text = _has_text(inputs, settings)
         if not has_text or inputs["vectors"] or not settings.uses_vectors:
             spec = None
@@ -100,10 +97,6 @@ def run(
         if not _is_current(out, work, preface["fingerprint"]):
             _build(out, work, inputs, settings, has_text, spec, preface, quiet)
         return load(out)
-
-
-def _threads(settings: Settings) -> int:
-    return settings.workers or available_cores()
 
 
 def _has_text(inputs: Inputs, settings: Settings) -> bool:
@@ -117,7 +110,7 @@ def _has_text(inputs: Inputs, settings: Settings) -> bool:
 
 def _is_current(out: str, work: Work, wanted: str) -> bool:
     """Whether the folder already holds this very result, undamaged."""
-    manifest = folder.read_manifest(out) or {}
+    manifest = folder.published_manifest(out) or {}
     return (
         manifest.get("fingerprint") == wanted
         and folder.result_files(out) == sorted(manifest["files"])

@@ -5,19 +5,22 @@ record is there and the files match it.
 """
 
 import json
+import os
 import threading
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 import xxhash
 
-from edgelift.compute import map_threads
+from edgelift.compute import available_cores, map_threads
 from edgelift.data import storage
+from edgelift.data.graph import WORK
+from edgelift.pipeline.settings import RunnerName
 from edgelift.pipeline.stage import Stage
 
 Value = TypeVar("Value")
@@ -43,9 +46,20 @@ class Work:
     """One job's view of a `_work` folder. It is small, and travels to every worker."""
 
     folder: str
-    #: The threads that a stage with a single block may use.
-    threads: int = 1
+    #: None for all cores of whichever machine runs a block.
+    cores: int | None = None
     job: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def of(cls, out: str, runner: RunnerName, workers: int | None) -> Self:
+        """For a job that writes the folder `out`. Dataflow's `workers` are machines, not cores."""
+        root = out if storage.is_remote(out) else os.path.abspath(out)
+        return cls(storage.join(root, WORK), None if runner == "dataflow" else workers)
+
+    @property
+    def threads(self) -> int:
+        """The threads that a stage with a single block may use."""
+        return self.cores or available_cores()
 
     def path(self, *names: str) -> str:
         return storage.join(self.folder, *names)

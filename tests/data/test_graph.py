@@ -1,3 +1,8 @@
+import contextlib
+import copy
+import json
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -45,3 +50,19 @@ def test_a_damaged_kept_array_is_refused_or_reads_the_same(folder):
         except EdgeliftError:
             refused += 1
     assert refused > sound.nbytes // 3
+
+
+@pytest.mark.parametrize("value", [None, "text", 7, [], {"other": 1}])
+def test_an_edited_manifest_gives_the_same_tables_or_one_error(folder, tmp_path, value):
+    def tables(graph):
+        return graph.nodes(), graph.edges("interaction", "semantic"), graph.heldout("test")
+
+    sound, out = load(folder), shutil.copytree(folder, tmp_path / "run")
+    places = [(key,) for key in sound.manifest]
+    places += [(key, inner) for key in ("nodes", "edges", "heldout") for inner in sound.manifest[key]]
+    for *outer, last in places:
+        manifest = copy.deepcopy(sound.manifest)
+        (manifest[outer[0]] if outer else manifest)[last] = value
+        (out / "manifest.json").write_text(json.dumps(manifest))
+        with contextlib.suppress(EdgeliftError):
+            assert tables(load(out)) == tables(sound)
