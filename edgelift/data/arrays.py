@@ -23,6 +23,9 @@ def number_ids(ids: Column) -> tuple[pa.Array, np.ndarray]:
 
 def find_ids(ids: Column, known: Column) -> np.ndarray:
     """Each id's place in `known`, or -1."""
+    if pa.types.is_dictionary(ids.type):  # look up each distinct id once
+        ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
+        return find_ids(ids.dictionary, known)[ids.indices.to_numpy()]
     return np.array(pc.index_in(ids, known).fill_null(-1), np.int32)
 
 

@@ -18,6 +18,7 @@ from edgelift.errors import EdgeliftError
 
 MANIFEST = "manifest.json"
 WORK = "_work"
+_KINDS = {"nodes": schema.NODES, "edges": schema.EDGES, "heldout": schema.HELDOUT}
 _REPEAT = "Repeat the `edgelift run` command that made it."
 
 
@@ -86,21 +87,26 @@ class Graph:
 
     @cached_property
     def _nodes(self) -> dict[str, pa.Table]:
-        table = pa.concat_tables(self._read("nodes/", self.node_count))
-        return {name: table.filter(pc.equal(table["type"], name)).combine_chunks() for name in self.offsets}
+        table = pa.concat_tables([schema.NODES.empty_table(), *self._read("nodes/", self.node_count)])
+        nodes = {name: table.filter(pc.equal(table["type"], name)).combine_chunks() for name in self.offsets}
+        if list(map(len, nodes.values())) != list(self.manifest["nodes"].values()):
+            raise _damaged(storage.join(self.path, "nodes"))
+        return nodes
 
     def index(self, node_type: str, ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
         """The indices of some ids within their type; -1 for an unknown id."""
         values = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, pa.string())
         return find_ids(values, self.nodes(node_type)["id"])
 
-    def edge_blocks(self, relation: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """One relation's edges, a file at a time."""
+    def edge_blocks(
+        self, relation: str, columns: Sequence[str] | None = None, coded: bool = False
+    ) -> Iterator[pa.Table]:
+        """One relation's edges, a file at a time. `coded` text, as dictionaries, is quicker to number."""
         if relation not in self.manifest["edges"]:
             raise EdgeliftError(
                 f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}."
             )
-        return self._read(f"edges/relation={relation}/", self.manifest["edges"][relation], columns)
+        return self._read(f"edges/relation={relation}/", self.manifest["edges"][relation], columns, coded)
 
     def edges(self, *relations: str) -> pa.Table:
         """The edges of some relations, or of all, with a `relation` column."""
@@ -115,10 +121,14 @@ class Graph:
         return self._numbers(edges["src_type"], edges["src"]), self._numbers(edges["dst_type"], edges["dst"])
 
     def _numbers(self, types: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
-        numbers = np.empty(len(ids), np.int32)
-        for node_type in pc.unique(types).to_pylist():
-            chosen = pc.equal(types, node_type)
-            numbers[np.asarray(chosen)] = self.index(node_type, ids.filter(chosen)) + self.offsets[node_type]
+        numbers = np.full(len(ids), -1, np.int32)
+        kinds = find_ids(types, pa.array(self.offsets, pa.string()))
+        for kind, (node_type, offset) in enumerate(self.offsets.items()):
+            if (chosen := kinds == kind).any():
+                indices = self.index(node_type, ids if chosen.all() else ids.filter(chosen))
+                numbers[chosen] = np.where(indices < 0, -1, indices + offset)
+        if (numbers < 0).any():
+            raise EdgeliftError(f"{self.path} has edges whose ends are not among its nodes. {_REPEAT}")
         return numbers
 
     def matrix(self, relation: str, src_type: str, dst_type: str) -> sp.csr_array:
@@ -169,14 +179,18 @@ class Graph:
             raise _damaged(path)
         return array
 
-    def _read(self, folder: str, rows: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    def _read(
+        self, folder: str, rows: int, columns: Sequence[str] | None = None, coded: bool = False
+    ) -> Iterator[pa.Table]:
         """The parts in one folder, which must have `rows` rows in all."""
         for name, path in self._files.items():
             if name.startswith(folder):
                 try:
-                    part = storage.read_parquet(path, columns)
-                except (OSError, ValueError, pa.ArrowException) as error:
+                    part = storage.read_parquet(path, columns, coded)
+                except (OSError, ValueError, KeyError, pa.ArrowException) as error:
                     raise _damaged(path) from error
+                if part.column_names != list(columns or _KINDS[folder.partition("/")[0]].names):
+                    raise _damaged(path)
                 rows -= len(part)
                 yield part
         if rows:

@@ -168,9 +168,13 @@ def read_array(path: str) -> np.ndarray:
         return read_array(local)
 
 
-def read_parquet(path: str, columns: Sequence[str] | None = None) -> pa.Table:
+def read_parquet(path: str, columns: Sequence[str] | None = None, coded: bool = False) -> pa.Table:
+    """`coded` keeps the text in `columns` as dictionaries, as Parquet stores it."""
     with open_file(path) if is_remote(path) else pa.OSFile(path) as file:
-        return pq.ParquetFile(file, page_checksum_verification=True).read(columns)
+        parquet = pq.ParquetFile(
+            file, read_dictionary=columns if coded else None, page_checksum_verification=True
+        )
+        return parquet.read(columns)
 
 
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
