@@ -15,6 +15,13 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage as gcs
 from moto.server import ThreadedMotoServer
 
+#: The options that keep a Dask cluster on loopback too.
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 
 def free_port():
     with socket.socket() as probe:

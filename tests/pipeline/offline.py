@@ -4,6 +4,13 @@ import os
 import sys
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", None)
+NO_CLOUD = {
+    "NO_GCE_CHECK": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
 
 
 def _refuse_other_hosts(event, arguments):
@@ -19,13 +26,7 @@ def _refuse_other_hosts(event, arguments):
 
 
 def stay_on_this_machine():
-    os.environ.update(
-        NO_GCE_CHECK="true",
-        AWS_EC2_METADATA_DISABLED="true",
-        AWS_ACCESS_KEY_ID="test",
-        AWS_SECRET_ACCESS_KEY="test",
-        AWS_DEFAULT_REGION="us-east-1",
-    )
+    os.environ.update(NO_CLOUD)
     sys.addaudithook(_refuse_other_hosts)
     if any("gs://" in word or "dataflow" in word for word in sys.argv):
         from apache_beam.internal.gcp import auth

@@ -9,17 +9,13 @@ import pytest
 from distributed import Client, LocalCluster
 
 from edgelift import EdgeliftError
+from tests.emulators import ON_LOOPBACK
 from tests.pipeline.helpers import command, result_bytes, run_shop, shop_arguments
 
 
 @pytest.fixture(scope="module")
 def client():
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
