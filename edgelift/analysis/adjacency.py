@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from edgelift.compute import kernel
+from edgelift.compute import blocks, kernel
 from edgelift.errors import EdgeliftError
 
 MOST_EDGES = 500_000_000  # so that the kernels' places fit 32 bits
@@ -30,17 +30,16 @@ class Adjacency:
         """Build from rows of small numbers. Directions, repeats, self-loops and lone nodes are dropped."""
         if len(sources) > MOST_EDGES:
             raise EdgeliftError(f"The graph has {len(sources):,} edges; geometry handles {MOST_EDGES:,}.")
-        pairs = distinct_pairs(sources, targets)
-        degrees = sum(
-            np.bincount(ends, minlength=pairs.max(initial=0) // 2**32 + 1) for ends in split_pairs(pairs)
-        )
+        edges = distinct_pairs(sources, targets)
+        degrees = np.zeros(edges.max(initial=0) // 2**32 + 1, np.int64)
+        for piece in pieces(edges):
+            np.add.at(degrees, piece.view(np.int32).astype(np.intp), 1)
         labels = np.argsort(degrees, kind="stable")[np.count_nonzero(degrees == 0) :].astype(np.int32)
         numbers = _inverse(labels)
-        larger, smaller = (numbers[ends] for ends in split_pairs(pairs))
-        del pairs
-        edges = distinct_pairs(larger, smaller)
-        del larger, smaller
-        offsets = np.concatenate([[0], np.cumsum(np.take(degrees, labels))])
+        for piece in pieces(edges):
+            piece[:] = join_pairs(*split_pairs(numbers.take(piece.view(np.int32)).view(np.int64)))
+        edges.sort()
+        offsets = np.concatenate([[0], np.cumsum(degrees[labels])])
         neighbours = np.empty(2 * len(edges), np.uint32)
         _fill_neighbours(edges, offsets.copy(), neighbours)
         return cls(offsets, neighbours, edges, labels)
@@ -56,9 +55,12 @@ class Adjacency:
     @cached_property
     def volumes(self) -> np.ndarray:
         """The sum of the degrees of each node's neighbours."""
-        return np.add.reduceat(
-            self.degrees.astype(np.int32)[self.neighbours], self.offsets[:-1], dtype=np.int32
-        )
+        volumes, degrees = np.empty(self.node_count, np.int32), self.degrees.astype(np.int32)
+        for block in blocks(self.node_count, 1 << 12):
+            offsets = self.offsets[block.start : block.stop + 1]
+            around = degrees.take(self.neighbours[offsets[0] : offsets[-1]])
+            volumes[block.start : block.stop] = np.add.reduceat(around, offsets[:-1] - offsets[0])
+        return volumes
 
     def nodes_of(self, labels: np.ndarray) -> np.ndarray:
         """The nodes that some of the caller's numbers became; -1 for those without an edge."""
@@ -68,25 +70,25 @@ class Adjacency:
     def _numbers(self) -> np.ndarray:
         return _inverse(self.labels)
 
-    def around(self, node: int) -> np.ndarray:
-        return self.neighbours[self.offsets[node] : self.offsets[node + 1]]
-
-    def distances_from(self, node: int) -> np.ndarray:
-        """Every node's distance from one node; -1 in other components."""
-        return _search(self.offsets, self.neighbours, np.array([node], np.int32))[0]
+    def distances(self, sources: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
+        """Sources × targets, by one search for each source. All lie in one component of `size` nodes."""
+        table = np.empty((len(sources), len(targets)), np.int32)
+        depths, queue = np.empty((2, self.node_count + 1), np.int32)
+        _search_each(self.offsets, self.neighbours, sources, targets, size, table, depths, queue)
+        return table
 
     @cached_property
-    def _forest(self) -> tuple[np.ndarray, np.ndarray, bool]:
-        return _search(self.offsets, self.neighbours, np.arange(self.node_count, dtype=np.int32)[::-1].copy())
+    def forest(self) -> "Forest":
+        depths, roots, queue = np.full((3, self.node_count), -1, np.int32)
+        return Forest(depths, roots, _search_all(self.offsets, self.neighbours, depths, roots, queue))
 
-    @property
-    def components(self) -> np.ndarray:
-        """Each node's component, named by its node of highest degree."""
-        return self._forest[1]
 
-    @property
-    def is_bipartite(self) -> bool:
-        return self._forest[2]
+class Forest(NamedTuple):
+    """What a search of every component finds."""
+
+    depths: np.ndarray  # each node's distance from its root
+    roots: np.ndarray  # the node of highest degree in each node's component
+    is_bipartite: bool
 
 
 def join_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -117,18 +119,15 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return values[np.concatenate([[True], ~repeats])] if repeats.any() else values
 
 
+def pieces(pairs: np.ndarray) -> list[np.ndarray]:
+    """Views small enough that work on one stays in the cache, and needs no copy of the whole."""
+    return [pairs[block.start : block.stop] for block in blocks(len(pairs), 1 << 16)]
+
+
 def _inverse(labels: np.ndarray) -> np.ndarray:
     numbers = np.full(labels.max(initial=-1) + 2, -1, np.int32)
     numbers[labels] = np.arange(len(labels), dtype=np.int32)
     return numbers
-
-
-def _search(
-    offsets: np.ndarray, neighbours: np.ndarray, roots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Search breadth first from each root not yet reached: depths, roots, and whether no cycle is odd."""
-    depths, owners, queue = np.full((3, len(offsets) - 1), -1, np.int32)
-    return depths, owners, _breadth_first(offsets, neighbours, roots, depths, owners, queue)
 
 
 @kernel
@@ -141,17 +140,13 @@ def _fill_neighbours(edges: np.ndarray, places: np.ndarray, neighbours: np.ndarr
 
 
 @kernel
-def _breadth_first(
-    offsets: np.ndarray,
-    neighbours: np.ndarray,
-    roots: np.ndarray,
-    depths: np.ndarray,
-    owners: np.ndarray,
-    queue: np.ndarray,
+def _search_all(
+    offsets: np.ndarray, neighbours: np.ndarray, depths: np.ndarray, roots: np.ndarray, queue: np.ndarray
 ) -> bool:
+    """Search breadth first from each node not yet reached, last first. Returns whether no cycle is odd."""
     head = tail = 0
     bipartite = True
-    for root in roots:
+    for root in range(len(depths) - 1, -1, -1):
         if depths[root] >= 0:
             continue
         depths[root], queue[tail] = 0, root
@@ -159,11 +154,41 @@ def _breadth_first(
         while head < tail:
             node = queue[head]
             head += 1
-            owners[node], depth = root, depths[node]
-            for place in range(offsets[node], offsets[node + 1]):
+            roots[node], depth = root, depths[node]
+            for place in range(offsets[node], offsets[node + 1] if bipartite or tail < len(queue) else 0):
                 other = neighbours[place]
                 bipartite &= depths[other] != depth
                 if depths[other] < 0:
                     depths[other], queue[tail] = depth + 1, other
                     tail += 1
     return bipartite
+
+
+@kernel
+def _search_each(
+    offsets: np.ndarray,
+    neighbours: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    size: int,
+    table: np.ndarray,
+    depths: np.ndarray,
+    queue: np.ndarray,
+) -> None:
+    """Unsigned indices spare numba its check for negative ones."""
+    for row in range(len(sources)):
+        for cleared in range(len(depths)):
+            depths[cleared] = -1
+        depths[sources[row]], queue[0] = 0, sources[row]
+        head, tail = 0, 1
+        while tail < size:
+            node = np.uint32(queue[head])
+            head += 1
+            depth = depths[node] + 1
+            for place in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                other = neighbours[place]
+                if depths[other] < 0:
+                    depths[other], queue[np.uint64(tail)] = depth, other
+                    tail += 1
+        for column in range(len(targets)):
+            table[row, column] = depths[np.uint32(targets[column])]

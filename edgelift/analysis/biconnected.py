@@ -1,28 +1,47 @@
 """Biconnected components. A graph's δ is the largest of theirs."""
 
-from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from edgelift.analysis.adjacency import Adjacency, split_pairs
+from edgelift.analysis.distances import Component
 from edgelift.compute import kernel
 
+STEPS_PER_EDGE = 100  # to find the parts, or to make a graph of one
 
-def biconnected_parts(graph: Adjacency, root: int) -> Iterator[tuple[int, np.ndarray]]:
-    """The node count and edges of the parts of `root`'s component, largest first, but for complete ones."""
-    order, low, parts, path, pending = np.zeros((5, graph.node_count), np.int32)
-    _depth_first(
-        graph.offsets, graph.neighbours, root, graph.offsets.copy(), order, low, parts, path, pending
-    )
-    hubs, others = split_pairs(graph.edges)
-    homes = np.where(order[hubs] > order[others], parts[hubs], parts[others])  # the deeper end's
-    sizes = np.bincount(parts) + 1
-    counts = np.bincount(homes, minlength=len(sizes))
-    edges, stops = graph.edges[np.argsort(homes, kind="stable")], np.cumsum(counts)
-    open_parts = np.flatnonzero(counts < sizes * (sizes - 1) // 2)
-    for part in open_parts[np.argsort(-sizes[open_parts], kind="stable")]:
-        if part:
-            yield int(sizes[part]), edges[stops[part] - counts[part] : stops[part]]
+
+class Parts(NamedTuple):
+    """A component's biconnected parts, largest first, but for the complete ones, whose δ is 0."""
+
+    graph: Adjacency
+    sizes: np.ndarray  # their nodes
+    spans: np.ndarray  # parts × 2: where each starts and stops in `edges`
+    edges: np.ndarray
+
+    @classmethod
+    def of(cls, component: Component) -> Self:
+        graph = component.graph
+        order, low, parts, path, pending = np.zeros((5, graph.node_count), np.int32)
+        scratch = graph.offsets.copy(), order, low, parts, path, pending
+        _depth_first(graph.offsets, graph.neighbours, int(component.nodes[-1]), *scratch)
+        hubs, others = split_pairs(graph.edges)
+        homes = parts[np.where(order[hubs] > order[others], hubs, others)]  # the deeper end's
+        sizes = np.bincount(parts) + 1
+        counts = np.bincount(homes, minlength=len(sizes))
+        kept = np.flatnonzero(counts < sizes * (sizes - 1) // 2)
+        kept = kept[kept > 0]  # part 0 is the other components
+        kept = kept[np.argsort(-sizes[kept], kind="stable")]
+        stops = np.cumsum(counts)[kept]
+        spans = np.stack([stops - counts[kept], stops], axis=1)
+        return cls(graph, sizes[kept], spans, graph.edges[np.argsort(homes, kind="stable")])
+
+    def component(self, part: int) -> Component:
+        """One part, as a graph of its own."""
+        ends = self.edges[slice(*self.spans[part])].view(np.int32)
+        if len(ends) < self.graph.node_count:  # so that a small part takes little time
+            ends = np.unique(ends, return_inverse=True)[1]
+        return Component.largest(Adjacency.from_ends(ends[::2], ends[1::2])).centred()
 
 
 @kernel

@@ -29,18 +29,19 @@ def of_type(network: Network, node_type: str) -> np.ndarray:
     return np.asarray(pc.equal(network.nodes["type"], node_type))
 
 
-def gains(before: Network, after: Network) -> list[Gain]:
+def gains(network: Network) -> list[Gain]:
+    """Of a run, whose first relation is `interaction`."""
     touched = {}
-    for relation, rows in list(after.relations.items())[1:]:
-        touched[relation] = np.zeros(len(after.nodes), bool)
-        touched[relation][after.sources[rows]] = touched[relation][after.targets[rows]] = True
-    segments = {"cold": before.degrees == 0, "tail": (before.degrees > 0) & (before.degrees <= TAIL)}
-    segments["other"] = before.degrees > TAIL
+    for relation, rows in list(network.relations.items())[1:]:
+        touched[relation] = np.zeros(len(network.nodes), bool)
+        touched[relation][network.sources[rows]] = touched[relation][network.targets[rows]] = True
+    before = network.interactions
+    segments = {"cold": before == 0, "tail": (before > 0) & (before <= TAIL), "other": before > TAIL}
     found = []
     for node_type in ("item", "user"):
         for segment, members in segments.items():
-            if len(nodes := np.flatnonzero(members & of_type(before, node_type))):
-                old, new = before.degrees[nodes], after.degrees[nodes]
+            if len(nodes := np.flatnonzero(members & of_type(network, node_type))):
+                old, new = before[nodes], network.degrees[nodes]
                 counts = {relation: int(marks[nodes].sum()) for relation, marks in touched.items()}
                 medians = float(np.median(old)), float(np.median(new))
                 found.append(
@@ -49,16 +50,15 @@ def gains(before: Network, after: Network) -> list[Gain]:
     return found
 
 
-def degree_charts(networks: Mapping[str, Network]) -> dict[str, Markup]:
+def degree_charts(network: Network, degrees: Mapping[str, np.ndarray]) -> dict[str, Markup]:
     """For users and for items, or else for all nodes: how many have at least each degree."""
-    first = next(iter(networks.values()))
-    typed = "type" in first.nodes.column_names
+    typed = "type" in network.nodes.column_names
     groups = (
-        {f"{kind}s": of_type(first, kind) for kind in ("item", "user")} if typed else {"nodes": slice(None)}
+        {f"{kind}s": of_type(network, kind) for kind in ("item", "user")} if typed else {"nodes": slice(None)}
     )
     return {
         group: charts.scatter(
-            {name: _at_least(network.degrees[members]) for name, network in networks.items()},
+            {name: _at_least(series[members]) for name, series in degrees.items()},
             "degree",
             f"{group} with at least that",
             log_x=True,

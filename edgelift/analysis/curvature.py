@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from edgelift.analysis.adjacency import Adjacency, distinct, distinct_pairs, split_pairs
+from edgelift.analysis.adjacency import Adjacency, split_pairs
 from edgelift.analysis.edge_curvature import count_steps, curvature_of
+from edgelift.analysis.edge_samples import every_edge, sample_edges, union
 from edgelift.analysis.intervals import mean_interval
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
 from edgelift.compute import blocks
 
-#: The samples of the whole graph and of each relation start at these sizes, and shrink until they are quick.
-STEPS_PER_DRAW, FEWEST_EDGES = 160_000, 400
-RELATION_SHARE, FEWEST_RELATION_EDGES = 1 / 8, 40
 BINS = 40
 MEASURES = ("curvature", "lin_lu_yau", "forman", "augmented_forman")
 
@@ -97,46 +95,27 @@ def ricci_curvature(
 def measure_curvature(network: Network, settings: Settings, solve: Solver | None = None) -> Curvature:
     graph, alpha = network.adjacency, float(settings.alpha)
     quick = 100 * len(graph.edges) <= settings.budget and count_steps(graph, graph.edges) <= settings.budget
-    groups, sizes = _choose_edges(network, None if quick or settings.exact else settings)
-    is_exact = len(groups[0]) == len(graph.edges)
-    edges = graph.edges if is_exact else distinct(np.concatenate(groups))
+    groups = (
+        every_edge(network)
+        if quick or settings.exact
+        else sample_edges(network, settings.budget, settings.seed)
+    )
+    is_exact = len(groups[0].edges) == len(graph.edges)
+    edges = graph.edges if is_exact else union(groups)
     values = solve(graph, quick) if solve and is_exact else None
     if values is None:
         values = curvature_of(graph, edges, alpha, settings.workers)
-    chosen = [
-        values if len(group) == len(edges) else values[np.searchsorted(edges, group)] for group in groups
-    ]
-    measures = [_all_measures(graph, *pair) for pair in zip(groups, chosen, strict=True)]
-    whole, *parts = (_summarise(*pair, alpha) for pair in zip(measures, sizes, strict=True))
+
+    def measures_of(chosen: np.ndarray) -> dict[str, np.ndarray]:
+        return _all_measures(
+            graph, chosen, values if len(chosen) == len(edges) else values[np.searchsorted(edges, chosen)]
+        )
+
+    measures = measures_of(groups[0].edges)
+    whole = _summarise(measures, len(graph.edges), alpha)
+    parts = (_summarise(measures_of(group.edges), group.population, alpha) for group in groups[1:])
     summary = {"alpha": alpha, **whole, "relations": dict(zip(network.relations, parts, strict=True))}
-    return Curvature(whole["mean"], whole["interval"], is_exact, summary, network, groups[0], measures[0])
-
-
-def _choose_edges(network: Network, sampling: Settings | None) -> tuple[list[np.ndarray], list[int]]:
-    """The sorted edges that stand for the graph and for each relation, and how many each has in all."""
-    graph, groups, sizes = network.adjacency, [], []
-    random = np.random.default_rng(sampling.seed if sampling else 0)
-
-    most = max(int(sampling.budget / STEPS_PER_DRAW), FEWEST_EDGES) if sampling else 0
-
-    def draw(pairs: np.ndarray) -> np.ndarray:
-        sizes.append(len(pairs))
-        return random.choice(pairs, min(most, len(pairs)), replace=False) if sampling else pairs
-
-    groups.append(draw(graph.edges))
-    for rows in network.relations.values():
-        pairs = draw(distinct_pairs(network.sources[rows], network.targets[rows]))
-        groups.append(network.edges_of(*split_pairs(pairs)))
-    if not sampling:
-        return [groups[0], *map(np.sort, groups[1:])], sizes
-
-    count, share = most, min(RELATION_SHARE, 2 / len(groups))
-    while True:
-        each = max(int(count * share), FEWEST_RELATION_EDGES)
-        groups = [groups[0][:count], *(group[:each] for group in groups[1:])]
-        if count == FEWEST_EDGES or count_steps(graph, distinct(np.concatenate(groups))) <= sampling.budget:
-            return [*map(np.sort, groups)], sizes
-        count = max(count * 2 // 3, FEWEST_EDGES)
+    return Curvature(whole["mean"], whole["interval"], is_exact, summary, network, groups[0].edges, measures)
 
 
 def _all_measures(graph: Adjacency, edges: np.ndarray, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,48 +1,57 @@
-"""Shortest paths from 256 nodes at once, one bit each, and the diameter."""
+"""Distances within a graph's largest component, and its diameter."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from edgelift.analysis.adjacency import Adjacency
-from edgelift.analysis.flow import count_bits
-from edgelift.compute import blocks, kernel, map_threads
+from edgelift.analysis.wavefront import BATCH, Wavefront
+from edgelift.compute import blocks, map_threads
 
-BATCH = 256
 SWEEPS = 3
 
 
 class Component(NamedTuple):
-    """A connected part of a graph, seen from near its middle."""
+    """A connected part of a graph, seen from one of its nodes."""
 
     graph: Adjacency
     nodes: np.ndarray  # int32, rising
-    depths: np.ndarray  # each of those nodes' distance from a central one
-    longest: int  # the longest distance met while looking for it
+    depths: np.ndarray  # each of those nodes' distance from that one
+    longest: int  # the longest distance met so far
 
     @classmethod
     def largest(cls, graph: Adjacency) -> Self:
-        """Find a centre by sweeps: each starts from the node that is nearest to all the far ones so far."""
-        nodes = np.flatnonzero(graph.components == np.bincount(graph.components).argmax()).astype(np.int32)
-        best = depths = graph.distances_from(nodes[-1])[nodes]
+        """Seen from its node of highest degree."""
+        depths, roots, _ = graph.forest
+        nodes = np.flatnonzero(roots == np.bincount(roots).argmax()).astype(np.int32)
+        return cls(graph, nodes, depths[nodes], int(depths[nodes].max()))
+
+    def centred(self) -> Self:
+        """Seen from near its middle. Each sweep starts from the node nearest to all the far ones so far."""
+        best = depths = self.depths
         farthest = np.zeros_like(best)
         for _ in range(SWEEPS):
-            farthest = np.maximum(farthest, graph.distances_from(nodes[depths.argmax()])[nodes])
+            farthest = np.maximum(farthest, self._distances_from(int(depths.argmax())))
+            if farthest.max() >= 2 * best.max() - 1:  # no node can be more central
+                break
             centre = np.flatnonzero(farthest == farthest.min())[-1]
             if depths[centre] == 0:
                 break
-            depths = graph.distances_from(nodes[centre])[nodes]
+            depths = self._distances_from(centre)
             best = depths if depths.max() < best.max() else best
-        return cls(graph, nodes, best, int(farthest.max()))
+        return self._replace(depths=best, longest=int(farthest.max()))
+
+    def _distances_from(self, place: int) -> np.ndarray:
+        return self.graph.distances(self.nodes[[place]], self.nodes, len(self.nodes))[0]
 
     @property
     def radius(self) -> int:
-        """The true radius or a little more."""
+        """The true radius or more."""
         return int(self.depths.max())
 
     @property
     def is_long(self) -> bool:
-        """Bits share work only where they arrive together, so here one search for each source is quicker."""
+        """A `Wavefront` shares work only where searches arrive together, which here they seldom do."""
         return self.radius > 48
 
     def steps(self, batch: int = BATCH) -> int:
@@ -52,9 +61,15 @@ class Component(NamedTuple):
 
     def distances(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The distances (targets × sources) from at most BATCH distinct nodes to any distinct others."""
-        table = np.empty((len(targets), len(sources)), np.int32)
-        self._search(sources, targets, table)
-        return table
+        if self.is_long:
+            return self.graph.distances(sources, targets, len(self.nodes)).T
+        return Wavefront(self.graph, self.nodes, sources, targets).table()
+
+    def distances_among(self, nodes: np.ndarray) -> np.ndarray:
+        """The same, more quickly, where the sources are the targets."""
+        if self.is_long:
+            return self.graph.distances(nodes, nodes, len(self.nodes))
+        return Wavefront(self.graph, self.nodes, nodes, nodes).table_among_sources()
 
     def diameter(self, known: int, budget: float, workers: int | None) -> tuple[int, int]:
         """Bounds on the diameter, given a distance that is `known` to occur; equal if `budget` steps suffice.
@@ -62,108 +77,19 @@ class Component(NamedTuple):
         A pair that is farther apart than the longest known has an end deeper than half of that, so only
         the deepest nodes need searching from (Crescenzi et al.'s iFUB).
         """
+        low, done = max(known, self.longest), 0
         order = np.argsort(-self.depths, kind="stable")
         nodes, depths = self.nodes[order], self.depths[order]
-        low, done = max(known, self.longest), 0
         affordable = BATCH * int(min(budget / self.steps(), len(nodes)))
 
         def farthest(batch: range) -> int:
+            sources = nodes[done:][batch.start : batch.stop]
             targets = nodes[: np.count_nonzero(depths + depths[done] > low)]
-            return self._search(nodes[done:][batch.start : batch.stop], targets, np.empty((0, 0), np.int32))
+            if self.is_long:
+                return int(self.distances(sources, targets).max())
+            return Wavefront(self.graph, self.nodes, sources, targets).longest()
 
         while count := min(int(np.count_nonzero(2 * depths[done:] > low)), affordable - done, 8 * BATCH):
             low = max(low, *map_threads(farthest, blocks(count, BATCH), workers))
             done += count
         return low, max(low, 2 * int(depths[done]))
-
-    def _search(self, sources: np.ndarray, targets: np.ndarray, table: np.ndarray) -> int:
-        """Fill `table`, unless it is empty, and return the longest distance from a source to a target."""
-        if self.is_long:
-            longest = 0
-            for column, source in enumerate(sources):
-                distances = self.graph.distances_from(source)[targets]
-                longest = max(longest, int(distances.max()))
-                if len(table):
-                    table[:, column] = distances
-            return longest
-        seen, fresh = np.empty((2, self.graph.node_count, BATCH // 64), np.int64)
-        seen[:] = np.packbits(np.arange(BATCH) >= len(sources), bitorder="little").view("<i8")
-        rows, marks, changed, near = np.full((4, self.graph.node_count), -1, np.int32)
-        rows[targets] = np.arange(len(targets))
-        places = np.arange(len(sources))
-        changed[places], fresh[places] = sources, seen[0]
-        fresh[places, places // 64] |= 1 << places % 64
-        scratch = seen, fresh, changed, near, marks
-        # No shortest path leads through a leaf, and leaves come first.
-        inner = np.searchsorted(self.nodes, np.int32(np.searchsorted(self.graph.degrees, 2)))
-        needed = np.concatenate([self.nodes[:inner][rows[self.nodes[:inner]] >= 0], self.nodes[inner:]])
-        graph = self.graph.offsets, self.graph.neighbours, needed
-        return _spread(*graph, len(sources), len(targets), rows, table, *scratch)
-
-
-@kernel
-def _spread(
-    offsets: np.ndarray,
-    neighbours: np.ndarray,
-    nodes: np.ndarray,
-    count: int,
-    waiting: int,
-    rows: np.ndarray,
-    table: np.ndarray,
-    seen: np.ndarray,
-    fresh: np.ndarray,
-    changed: np.ndarray,
-    near: np.ndarray,
-    marks: np.ndarray,
-) -> int:
-    """Grow the set of sources that each node has `seen`, a level at a time, until the targets have all.
-
-    A level starts with the new sets (`fresh`) of `count` nodes (`changed`). Targets are the `waiting` nodes
-    that have `rows` in `table`, which is filled unless it is empty. Returns the longest distance to one.
-    """
-    level = 0
-    while True:
-        volume = 0
-        for place in range(count):
-            node = changed[place]
-            volume += offsets[node + 1] - offsets[node]
-            if rows[node] >= 0:
-                waiting -= fresh[place, 0] & fresh[place, 1] & fresh[place, 2] & fresh[place, 3] == -1
-                for word in range(4 if len(table) else 0):
-                    bits = fresh[place, word] ^ seen[node, word]
-                    while bits:
-                        table[rows[node], 64 * word + count_bits(~bits & (bits - 1))] = level
-                        bits &= bits - 1
-            for word in range(4):
-                seen[node, word] = fresh[place, word]
-        if not waiting or not count:
-            return level
-        level += 1
-
-        candidates = nodes
-        if volume < len(nodes):  # a thin front: only its neighbours can change
-            size = 0
-            for node in changed[:count]:
-                for other in neighbours[offsets[node] : offsets[node + 1]]:
-                    if marks[other] != level:
-                        marks[other], near[size] = level, other
-                        size += 1
-            candidates = near[:size]
-        count = 0
-        for node in candidates:
-            a, b, c, d = seen[node, 0], seen[node, 1], seen[node, 2], seen[node, 3]
-            place = offsets[node + 1]
-            while place > offsets[node] and a & b & c & d != -1:  # hubs first: they have seen most
-                place -= 1
-                other = neighbours[place]
-                a, b, c, d = a | seen[other, 0], b | seen[other, 1], c | seen[other, 2], d | seen[other, 3]
-            changed[count], fresh[count, 0], fresh[count, 1], fresh[count, 2], fresh[count, 3] = (
-                node,
-                a,
-                b,
-                c,
-                d,
-            )
-            count += (a ^ seen[node, 0]) | (b ^ seen[node, 1]) | (c ^ seen[node, 2]) | (
-                d ^ seen[node, 3]
-            ) != 0

@@ -59,7 +59,7 @@ def plan_blocks(graph: Adjacency, edges: np.ndarray) -> list[range]:
 def _edge_steps(graph: Adjacency, edges: np.ndarray) -> np.ndarray:
     hubs, others = split_pairs(edges)
     steps = 100 + (graph.degrees[others] - 1) * (80.0 + graph.degrees[hubs] / 4)
-    return steps if graph.is_bipartite else steps + 2.0 * (graph.volumes[others] - graph.degrees[hubs])
+    return steps if graph.forest.is_bipartite else steps + 2.0 * (graph.volumes[others] - graph.degrees[hubs])
 
 
 def _hub_steps(graph: Adjacency, hubs: np.ndarray) -> np.ndarray:

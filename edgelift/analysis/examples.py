@@ -22,38 +22,46 @@ class Example(NamedTuple):
     neighbours: dict[str, list[tuple[str, float]]]
 
 
-def choose(run: Graph, before: Network, seed: int) -> list[Example]:
+def choose(run: Graph, network: Network, seed: int) -> list[Example]:
     """Drawn at random from the cold, the tail and the rest in turn, never picked for looking good."""
     random, found = np.random.default_rng(seed), []
     for node_type, count in EXAMPLES.items():
-        relations = [relation for relation in RELATIONS[node_type] if relation in run.relations]
+        relations = [relation for relation in RELATIONS[node_type] if relation in network.relations]
         if not set(relations) - {"interaction"}:
             continue
-        nodes = random.permutation(np.flatnonzero(of_type(before, node_type)))
-        segments = np.digitize(before.degrees[nodes], [1, TAIL + 1])
-        turns = np.empty(len(nodes), np.int64)
-        for segment in range(3):
-            turns[segments == segment] = np.arange(np.count_nonzero(segments == segment))
-        nodes = nodes[np.lexsort((segments, turns))[: 4 * count]]
-        ids = before.nodes["id"].take(nodes).combine_chunks()
-        edges = {relation: _edges_from(run, relation, ids) for relation in relations}
+        nodes = _candidates(network, node_type, 4 * count, random)
+        edges = {relation: _edges_from(run, network, relation, nodes) for relation in relations}
         shown = []
-        for node, node_id in zip(nodes.tolist(), ids, strict=True):
-            lists = {relation: _best(before, table, node_id) for relation, table in edges.items()}
+        for node in nodes.tolist():
+            lists = {relation: _best(network, rows, node) for relation, rows in edges.items()}
             if lists := {relation: rows for relation, rows in lists.items() if rows}:
-                shown.append(Example(before.name(node), int(before.degrees[node]), lists))
-        found += sorted(shown[:count], key=lambda example: example.interactions)
+                shown.append(Example(network.name(node), int(network.interactions[node]), lists))
+            if len(shown) == count:
+                break
+        found += sorted(shown, key=lambda example: example.interactions)
     return found
 
 
-def _edges_from(run: Graph, relation: str, ids: pa.Array) -> pa.Table:
-    """Some nodes' edges to items, best first, with each item's `number`."""
-    blocks = run.edge_blocks(relation, ["src", "dst", "weight", "position"])
-    edges = pa.concat_tables(block.filter(pc.is_in(block["src"], ids)) for block in blocks)
-    edges = edges.append_column("number", [run.index("item", edges["dst"]) + run.offsets["item"]])
+def _candidates(network: Network, node_type: str, count: int, random: np.random.Generator) -> np.ndarray:
+    nodes = np.flatnonzero(of_type(network, node_type))
+    segments = np.digitize(network.interactions[nodes], [1, TAIL + 1])
+    groups = (nodes[segments == segment] for segment in range(3))
+    drawn = [random.choice(group, min(count, len(group)), replace=False) for group in groups]
+    turns = np.concatenate([np.arange(len(group)) for group in drawn])
+    return np.concatenate(drawn)[np.argsort(turns, kind="stable")[:count]]
+
+
+def _edges_from(run: Graph, network: Network, relation: str, nodes: np.ndarray) -> pa.Table:
+    """Some nodes' edges, best first. The network has their ends, so no id is read again."""
+    wanted = np.zeros(len(network.nodes), bool)
+    wanted[nodes] = True
+    sources, targets = (ends[network.relations[relation]] for ends in (network.sources, network.targets))
+    rows = np.flatnonzero(wanted[sources])
+    edges = pa.concat_tables(run.edge_blocks(relation, ["weight", "position"])).take(rows)
+    edges = edges.append_column("source", [sources[rows]]).append_column("target", [targets[rows]])
     return edges.sort_by([("weight", "descending"), ("position", "descending")])
 
 
-def _best(network: Network, edges: pa.Table, node_id: pa.Scalar) -> list[tuple[str, float]]:
-    rows = edges.filter(pc.equal(edges["src"], node_id)).slice(0, ROWS).to_pylist()
-    return [(network.name(row["number"]), row["weight"]) for row in rows]
+def _best(network: Network, edges: pa.Table, node: int) -> list[tuple[str, float]]:
+    rows = edges.filter(pc.equal(edges["source"], node)).slice(0, ROWS).to_pylist()
+    return [(network.name(row["target"]), row["weight"]) for row in rows]

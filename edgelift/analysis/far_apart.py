@@ -12,10 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgelift.analysis.adjacency import Adjacency, split_pairs
-from edgelift.analysis.biconnected import biconnected_parts
-from edgelift.analysis.distances import BATCH, Component
+from edgelift.analysis.biconnected import STEPS_PER_EDGE, Parts
+from edgelift.analysis.distances import Component
 from edgelift.analysis.settings import Settings
+from edgelift.analysis.wavefront import BATCH
 from edgelift.compute import blocks, kernel, map_threads
 
 QUICK_TABLE_BYTES, MOST_TABLE_BYTES = 150_000_000, 1_600_000_000
@@ -49,23 +49,19 @@ class Allowance:
 
 
 def widest_gap(
-    component: Component, low: int, high: int, allowance: Allowance, workers: int | None
+    parts: Parts, low: int, high: int, allowance: Allowance, workers: int | None
 ) -> tuple[int, int]:
     """Narrow known bounds on the widest gap, until they meet or the allowance runs out."""
-    if not allowance.spend(100 * len(component.graph.edges)):
-        return low, high
     unsettled = 0
-    for size, edges in biconnected_parts(component.graph, int(component.nodes[-1])):
+    for part, size in enumerate(parts.sizes.tolist()):
         if min(size // 2, high) <= low:
             break
-        if not allowance.spend(PART_STEPS + 100 * len(edges)):
+        if not allowance.spend(PART_STEPS + STEPS_PER_EDGE * int(np.ptp(parts.spans[part]))):
             unsettled = max(unsettled, size // 2)
             break
-        ends = np.unique(np.concatenate(split_pairs(edges)), return_inverse=True)[1]
-        search = _Search(Component.largest(Adjacency.from_ends(*np.split(ends, 2))), allowance, workers)
-        low, most = search.run(low)
+        low, most = _Search(parts.component(part), allowance, workers).run(low)
         unsettled = max(unsettled, most)
-    if component.graph.is_bipartite:
+    if parts.graph.forest.is_bipartite:
         unsettled -= unsettled % 2
     return low, max(low, min(high, unsettled))
 
@@ -75,7 +71,7 @@ class _Search:
 
     def __init__(self, part: Component, allowance: Allowance, workers: int | None) -> None:
         self.part, self.allowance, self.workers = part, allowance, workers
-        self.stride = 2 if part.graph.is_bipartite else 1  # in a bipartite graph every gap is even
+        self.stride = 2 if part.graph.forest.is_bipartite else 1  # in a bipartite graph every gap is even
         self.kind = np.min_scalar_type(2 * part.radius)
         fitting = int((allowance.table_bytes / self.kind.itemsize) ** 0.5)
         size = min(len(part.nodes), fitting)
@@ -99,7 +95,9 @@ class _Search:
 
         def fill(batch: range) -> None:
             columns = slice(batch.start, batch.stop)
-            table[:, columns] = self.part.distances(self.nodes[columns], self.nodes)
+            # The table is symmetric, so this can be a copy in the order of memory.
+            block = table[columns].T if self.part.is_long else table[:, columns]
+            block[:] = self.part.distances(self.nodes[columns], self.nodes)
 
         for batches in self._rounds():
             if not self.allowance.spend(0):

@@ -1,7 +1,7 @@
 """The graph to be measured, from whatever holds it: rows of numbered nodes, and their names."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -61,7 +61,7 @@ class Network:
 
     @staticmethod
     def of_run(run: Graph, workers: int | None = None) -> "Network":
-        """Every connection in a run, `interaction` first. Ids are turned to numbers a file at a time."""
+        """Every connection in a run, `interaction` first. Ids are turned to numbers as they are read."""
         names = sorted(set(run.relations) - set(NOT_CONNECTIONS), key=["interaction", *run.relations].index)
         relations = _slices(names, [run.manifest["edges"][name] for name in names])
         sources, targets = np.empty((2, sum(run.manifest["edges"][name] for name in names)), np.int32)
@@ -69,14 +69,11 @@ class Network:
 
         def read(name: str) -> None:
             start = relations[name].start
-            for block in run.edge_blocks(name, ["src_type", "src", "dst_type", "dst"]):
+            blocks = run.edge_blocks(name, ["src_type", "src", "dst_type", "dst"], coded=True)
+            for block in _joined(blocks, 3 * run.node_count):
                 rows = slice(start, start := start + len(block))
-                if start <= relations[name].stop:
+                if start <= relations[name].stop:  # if not, `run` is about to say so
                     sources[rows], targets[rows] = run.numbers(block)
-            if start != relations[name].stop:
-                raise EdgeliftError(
-                    f"{run.path}: `{name}` does not match the manifest. Repeat `edgelift run`."
-                )
 
         map_threads(read, names, min(workers or 4, 4))
         return Network(nodes.select(["type", "id", "title"]), sources, targets, relations)
@@ -109,10 +106,30 @@ class Network:
         degrees[self.adjacency.labels] = self.adjacency.degrees
         return degrees
 
+    @cached_property
+    def interactions(self) -> np.ndarray:
+        """In a run, the number of training rows of each of `nodes`."""
+        rows, count = self.relations["interaction"], len(self.nodes)
+        return np.bincount(self.sources[rows], minlength=count) + np.bincount(
+            self.targets[rows], minlength=count
+        )
+
     def name(self, node: int) -> str:
         """What a reader knows a node by."""
         row = self.nodes.slice(node, 1).to_pylist()[0]
         return row.get("title") or " ".join(str(row[key]) for key in ("type", "id") if key in row)
+
+
+def _joined(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """Tables of at least so many rows, but for the last. Numbering any table has to hash every node's id."""
+    held: list[pa.Table] = []
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= rows:
+            yield pa.concat_tables(held)
+            held = []
+    if held:
+        yield pa.concat_tables(held)
 
 
 def _slices(names: Sequence[str], counts: Sequence[int]) -> dict[str, slice]:

@@ -7,35 +7,27 @@ from markupsafe import Markup
 
 from edgelift.analysis import charts, coverage, examples, findings, neighbourhood, page
 from edgelift.analysis.charts import Bar
-from edgelift.analysis.describe import AFTER, BEFORE, Description, describe, run_networks
-from edgelift.analysis.settings import Settings
+from edgelift.analysis.describe import AFTER, BEFORE
+from edgelift.analysis.network import Network
 from edgelift.data.graph import Graph
 
-#: A run's report is a by-product, and gets a fraction of the work that `edgelift geometry` does.
-RUN_BUDGET = 1.2e9
 MOST_RELATIONS = 16
 
 
-def describe_run(graph: Graph, seed: int, workers: int | None) -> tuple[dict[str, Any], str]:
-    """The contents of a run's `geometry.json` and `report.html`. Equal runs get equal ones."""
-    settings = Settings(seed=seed, workers=workers, budget=RUN_BUDGET)
-    description = describe(run_networks(graph, workers), settings, together=True)
-    return description.geometry, render_report(description, graph)
-
-
-def render_report(description: Description, run: Graph | None) -> str:
-    graphs, settings = description.geometry["graphs"], description.geometry["settings"]
-    if run and len(description.networks[AFTER].relations) == 1:
+def render_report(geometry: dict[str, Any], network: Network, run: Graph | None) -> str:
+    """The page for what `geometry.json` holds. The `network` of a run has all its relations."""
+    graphs, settings = geometry["graphs"], geometry["settings"]
+    if run and len(network.relations) == 1:
         graphs = {BEFORE: graphs[BEFORE]}
-    name, last = list(graphs.items())[-1]
-    network = description.networks[name]
-    gains = coverage.gains(description.networks[BEFORE], network) if run and name == AFTER else None
+    last = list(graphs.values())[-1]
+    gains = coverage.gains(network) if AFTER in graphs else None
+    degrees = {name: network.interactions if name == BEFORE else network.degrees for name in graphs}
     return page.render(
         "report.html",
         graphs=graphs,
         settings=settings,
         findings=findings.sentences(graphs, gains),
-        degrees=coverage.degree_charts({name: description.networks[name] for name in graphs}),
+        degrees=coverage.degree_charts(network, degrees),
         curvature=_curvature_charts(graphs) if "curvature" in last else None,
         delta=_delta_charts(graphs) if "hyperbolicity" in last else None,
         picture=neighbourhood.draw(network, settings["alpha"], settings["seed"])
@@ -44,7 +36,7 @@ def render_report(description: Description, run: Graph | None) -> str:
         gains=gains,
         tail=coverage.TAIL,
         run=run and _run_facts(run),
-        examples=examples.choose(run, description.networks[BEFORE], settings["seed"]) if run else [],
+        examples=examples.choose(run, network, settings["seed"]) if run else [],
     )
 
 

@@ -10,8 +10,7 @@ The second flow continues the first. Sources on the stuck side of the first one'
 distance 2, but only across the cut, and the other sources stay on their own side (Kao, Lam, Sung and Ting's
 decomposition of weighted matching). In a bipartite graph no distance is 2, and the second flow adds nothing.
 
-No distance matrix is built. What a node can reach depends on y alone, so it is found once for all of y's
-edges, as bits over y's neighbours.
+No distance matrix is built: `reach.py` finds the sinks that are next to each node.
 """
 
 from typing import Any
@@ -21,14 +20,9 @@ import numpy as np
 from edgelift.analysis import flow
 from edgelift.analysis.adjacency import Adjacency
 from edgelift.analysis.flow import NOBODY, OUT_OF_SPACE, STUCK, fill_piece, saturate
+from edgelift.analysis.reach import REACH, find_near_sinks
 from edgelift.compute import kernel
 
-#: The entries that list a node's sinks at distance 1 (`start`, `stop`) and 2 (`far_start`, `far_stop`; 0
-#: until needed), and its `place` among the hub's neighbours. They hold while `mark` is the present hub's.
-REACH = np.dtype(
-    [(name, np.uint32) for name in ("mark", "start", "stop", "far_start", "far_stop")]
-    + [("place", np.int32), ("bits", np.int64)]
-)
 FAR_ENTRIES = 1 << 22  # 48 MB for remembered distance-2 sinks
 FIRST_SPACE = 8  # lanes and pieces for each neighbour of the widest hub; more are made if they run out
 
@@ -38,7 +32,7 @@ def transport_costs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cost for each edge and each of its idle masses (edges × any number), and each edge's triangles.
 
-    Edges of one hub should be consecutive.
+    Edges of one hub must be consecutive.
     """
     costs, triangles = np.empty(idle.shape, np.int64), np.empty(len(hubs), np.int64)
     widest = int(graph.degrees[hubs].max(initial=0))
@@ -46,14 +40,13 @@ def transport_costs(
     near_entries = int(np.minimum(graph.degrees, word_count).sum())
     entries = np.empty(near_entries + FAR_ENTRIES, flow.ENTRY)
     sources, words = np.zeros(widest + 1, flow.SOURCE), np.zeros(word_count, flow.WORD)
-    touched = np.empty(graph.node_count + 1, np.uint32)
     done, space = 0, FIRST_SPACE * widest + 2
     while done < len(hubs):
         done += _solve_edges(
-            *(graph.offsets, graph.neighbours, graph.is_bipartite),
+            *(graph.offsets, graph.neighbours, graph.forest.is_bipartite),
             *(hubs[done:], others[done:], idle[done:], costs[done:], triangles[done:]),
-            *(np.zeros(graph.node_count, REACH), touched, entries, np.empty(space, flow.LANE)),
-            *(sources, words, np.empty(space, flow.PIECE)),
+            *(np.zeros(graph.node_count, REACH), np.zeros((3, graph.node_count + 1), np.uint32), entries),
+            *(np.empty(space, flow.LANE), sources, words, np.empty(space, flow.PIECE)),
         )
         space *= 4
     return costs, triangles
@@ -70,7 +63,7 @@ def _solve_edges(
     costs: np.ndarray,
     triangles: np.ndarray,
     reach: np.ndarray,
-    touched: np.ndarray,
+    scratch: np.ndarray,
     entries: np.ndarray,
     lanes: np.ndarray,
     all_sources: np.ndarray,
@@ -79,16 +72,18 @@ def _solve_edges(
 ) -> int:
     """Returns the number of edges solved before `lanes` or `pieces` ran out."""
     used: Any = np.int64(0)  # with a plain 0, numba would compile the functions that take it twice
+    prepared = 0
     for edge in range(len(hubs)):
         x, y = others[edge], hubs[edge]
         dx, dy = offsets[x + 1] - offsets[x], offsets[y + 1] - offsets[y]
-        if not edge or y != hubs[edge - 1]:
-            used = _find_near_sinks(offsets, neighbours, y, edge + 1, reach, touched, entries)
-        around, sources, words = (
-            neighbours[offsets[x] : offsets[x + 1]],
-            all_sources[: dx + 1],
-            all_words[: (dy + 63) >> 6],
-        )
+        if edge == prepared:
+            while prepared < len(hubs) and hubs[prepared] == y:
+                prepared += 1
+            used = find_near_sinks(
+                offsets, neighbours, bipartite, others[edge:prepared], y, reach, scratch, entries
+            )
+        around = neighbours[offsets[x] : offsets[x + 1]]
+        sources, words = all_sources[: dx + 1], all_words[: (dy + 63) >> 6]
         for column in range(idle.shape[1]):
             stay = idle[edge, column]
             if column and stay == idle[edge, column - 1]:
@@ -112,69 +107,24 @@ def _solve_edges(
                 word.open = -1
 
             count = _free_room(entries, reach[x], dx, dy, stay, pieces)
-            count = saturate(entries, lanes[:lane_count], sources, words, pieces, count)
-            left = _excess(sources)
-            costs[edge, column] += left
-            if left and not bipartite and count != OUT_OF_SPACE:
-                lane_count, used = _add_far_lanes(
-                    offsets,
-                    neighbours,
-                    around,
-                    y,
-                    reach,
-                    touched,
-                    entries,
-                    used,
-                    lanes,
-                    lane_count,
-                    sources,
-                    words,
+            for is_first in (True, False):  # one call of `saturate` compiles faster than two
+                count = saturate(entries, lanes[:lane_count], sources, words, pieces, count)
+                if count == OUT_OF_SPACE:
+                    return edge
+                left = 0
+                for source in range(1, dx + 1):
+                    left += sources[source].excess
+                costs[edge, column] += 2 * left if bipartite else left
+                if bipartite or not left or not is_first:
+                    break
+                near, lists = (
+                    (offsets, neighbours, around, y, reach, scratch[0]),
+                    (lanes, lane_count, sources, words),
                 )
+                lane_count, used = _add_far_lanes(*near, entries, used, *lists)
                 if lane_count == OUT_OF_SPACE:
                     return edge
-                count = saturate(entries, lanes[:lane_count], sources, words, pieces, count)
-                left = _excess(sources)
-            if count == OUT_OF_SPACE:
-                return edge
-            costs[edge, column] += left
     return len(hubs)
-
-
-@kernel
-def _find_near_sinks(
-    offsets: np.ndarray,
-    neighbours: np.ndarray,
-    y: int,
-    mark: int,
-    reach: np.ndarray,
-    touched: np.ndarray,
-    entries: np.ndarray,
-) -> int:
-    """List, for every node, its neighbours among those of y. Returns the number of entries used."""
-    sinks = neighbours[offsets[y] : offsets[y + 1]]
-    word_count = (len(sinks) + 63) >> 6
-    used = 0
-    for word in range(word_count):
-        count = 0
-        for bit in range(min(64, len(sinks) - 64 * word)):
-            sink = sinks[64 * word + bit]
-            for other in neighbours[offsets[sink] : offsets[sink + 1]]:
-                touched[count] = other
-                count += reach[other].bits == 0
-                reach[other].bits |= 1 << bit
-        for other in touched[:count]:
-            node = reach[other]
-            if node.mark != mark:
-                node.mark, node.start, node.stop, node.far_stop, node.place = mark, used, used, 0, -1
-                used += min(offsets[other + 1] - offsets[other], word_count - word)
-            entries[node.stop].word, entries[node.stop].bits, node.bits = word, node.bits, 0
-            node.stop += 1
-    for place in range(len(sinks)):
-        node = reach[sinks[place]]
-        if node.mark != mark:
-            node.mark, node.start, node.stop = mark, 0, 0
-        node.place = place
-    return used
 
 
 @kernel
@@ -246,11 +196,3 @@ def _add_far_lanes(
 @kernel
 def _fill_lane(lane: np.record, source: int, start: int, stop: int) -> None:
     lane.source, lane.start, lane.stop, lane.narrow = source, start, stop, True
-
-
-@kernel
-def _excess(sources: np.ndarray) -> int:
-    total = 0
-    for source in sources[1:]:
-        total += source.excess
-    return total

@@ -1,19 +1,21 @@
 """`edgelift geometry`: measure a run or any graph, and write the results."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from edgelift.analysis.adjacency import Adjacency
-from edgelift.analysis.describe import INPUT, Description, describe, run_networks
+from edgelift.analysis.curvature import Solver
+from edgelift.analysis.describe import AFTER, BEFORE, INPUT, Measured, geometry_of, measure, measure_augmented
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
-from edgelift.compute import available_cores, map_threads
+from edgelift.compute import map_threads
 from edgelift.data import storage
-from edgelift.data.graph import MANIFEST, WORK, Graph, load
+from edgelift.data.graph import MANIFEST, Graph, load
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline import folder
 from edgelift.pipeline.settings import RunnerName, parse_columns
@@ -22,6 +24,8 @@ from edgelift.pipeline.work import STAGES, Work
 
 RESULT, PAGE = "geometry.json", "report.html"
 TABLES = {"curvature.parquet": "edges", "node_curvature.parquet": "nodes"}
+#: What makes each file of the result, or None where this result has no such file.
+Contents = dict[str, Callable[[], bytes | pa.Buffer | None]]
 
 
 def geometry(
@@ -59,11 +63,10 @@ def geometry(
     run = _as_run(graph)
     if run and (columns or bipartite is not None):
         raise EdgeliftError(f"{run.path} is a run, which needs no --columns.")
-    networks = run_networks(run, workers) if run else {INPUT: Network.of(graph, _columns(columns), bipartite)}
+    network = Network.of_run(run, workers) if run else Network.of(graph, _columns(columns), bipartite)
 
     with folder.claim(out, "geometry"):
-        root = out if storage.is_remote(out) else os.path.abspath(out)
-        work = Work(storage.join(root, WORK), workers or available_cores())
+        work = Work.of(out, runner, workers)
 
         def solve(adjacency: Adjacency, quick: bool) -> np.ndarray | None:
             if quick and runner == "local" and not beam_options:  # done before Beam would have started
@@ -74,11 +77,13 @@ def geometry(
             runners.execute([stage], work, runner, workers, beam_options, quiet)
             return stage.values(work)
 
-        description = describe(networks, settings, solve if exact else None)
-        _write(out, description, run, report)
+        graphs = _measure(network, bool(run), settings, solve if exact else None)
+        result = geometry_of(graphs, settings)
+        contents: Contents = {name: partial(_table, graphs, part) for name, part in TABLES.items()}
+        _write(out, result, contents | {PAGE: lambda: _page(result, network, run) if report else None})
         for name in (GRAPHS, STAGES):
             storage.delete(work.path(name))
-    return description.geometry
+    return result
 
 
 def _as_run(graph: Any) -> Graph | None:
@@ -98,34 +103,36 @@ def _columns(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
         ) from None
 
 
-def _write(out: str, description: Description, run: Graph | None, report: bool) -> None:
+def _measure(network: Network, is_run: bool, settings: Settings, solve: Solver | None) -> dict[str, Measured]:
+    if not is_run:
+        return {INPUT: measure(network, settings, solve)}
+    before = measure(network.keeping("interaction"), settings, solve)
+    return {BEFORE: before, AFTER: measure_augmented(network, before, settings, solve)}
+
+
+def _write(out: str, result: dict[str, Any], contents: Contents) -> None:
     """Replace the result. `geometry.json` goes first and comes last, so it never describes a mixture."""
-
-    def content(name: str) -> bytes | pa.Buffer | None:
-        if name in TABLES:
-            return _table(description, TABLES[name])
-        if not report:
-            return None
-        from edgelift.analysis.report import render_report
-
-        return render_report(description, run).encode()
-
-    names = [*TABLES, PAGE]
-    contents = map_threads(content, names)
+    made = map_threads(lambda make: make(), contents.values())
     storage.delete(storage.join(out, RESULT))
-    for name, found in zip(names, contents, strict=True):
-        if found is None:
+    for name, content in zip(contents, made, strict=True):
+        if content is None:
             storage.delete(storage.join(out, name))
         else:
-            storage.write_bytes(storage.join(out, name), found)
-    storage.write_json(storage.join(out, RESULT), description.geometry)
+            storage.write_bytes(storage.join(out, name), content)
+    storage.write_json(storage.join(out, RESULT), result)
 
 
-def _table(description: Description, part: str) -> pa.Buffer | None:
+def _page(result: dict[str, Any], network: Network, run: Graph | None) -> bytes:
+    from edgelift.analysis.report import render_report
+
+    return render_report(result, network, run).encode()
+
+
+def _table(graphs: dict[str, Measured], part: str) -> pa.Buffer | None:
     """Every graph's edges or nodes, told apart by a `graph` column."""
     tables = [
         table.append_column("graph", pa.repeat(name, len(table)))
-        for name, curvature in description.curvatures.items()
-        if (table := getattr(curvature, part)) is not None
+        for name, (_, curvature) in graphs.items()
+        if curvature and (table := getattr(curvature, part)) is not None
     ]
     return storage.parquet_bytes(pa.concat_tables(tables)) if tables else None

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from edgelift import EdgeliftError
 from edgelift.analysis import delta_hyperbolicity, far_apart
+from edgelift.analysis.biconnected import Parts
 from edgelift.analysis.distances import Component
 from edgelift.analysis.hyperbolicity import measure_hyperbolicity
 from edgelift.analysis.network import Network
@@ -27,9 +28,9 @@ def every_delta(graph):
 
 def search(graph, steps=np.inf, table_bytes=10**8):
     """Bounds from the search alone, with no sample to give it the answer."""
-    component = Component.largest(Network.of(graph).adjacency)
+    component = Component.largest(Network.of(graph).adjacency).centred()
     gaps = far_apart.widest_gap(
-        component, 0, 2 * len(graph), far_apart.Allowance(steps, np.inf, table_bytes), 2
+        Parts.of(component), 0, 2 * len(graph), far_apart.Allowance(steps, np.inf, table_bytes), 2
     )
     return gaps[0] / 2, gaps[1] / 2
 

@@ -2,14 +2,34 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from edgelift.data.graph import Graph
 from edgelift.pipeline.manifest import collect
-from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stage import Stage, waves
+from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.work import Output, Work
 
-BYTES_PER_EDGE = 90
+BYTES_PER_NODE, BYTES_PER_EDGE = 350, 30
+
+
+@dataclass(frozen=True)
+class InteractionGeometry(Stage):
+    """The graph before augmentation needs no added edge, so it is measured beside the early stages."""
+
+    title = "geometry of the interactions"
+    prepared: Prepare
+    seed: int
+    most_gb: float
+
+    def run(self, work: Work, block: None, out: Output) -> None:
+        from edgelift.analysis.run_report import describe_interactions
+
+        histories = self.prepared.histories(work)
+        # Past the limit there is no report, since the augmented graph is larger still.
+        if _gigabytes(histories.user_count + histories.item_count, len(histories.items)) <= self.most_gb:
+            out.facts["measured"] = describe_interactions(histories.matrix, self.seed, work.threads)
 
 
 @dataclass(frozen=True)
@@ -19,20 +39,37 @@ class Report(Stage):
     #: What the manifest says before any stage has run.
     preface: dict[str, Any]
 
+    @cached_property
+    def before(self) -> InteractionGeometry:
+        [prepared] = (stage for wave in waves(self.goals) for stage in wave if isinstance(stage, Prepare))
+        settings = self.preface["settings"]
+        return InteractionGeometry(prepared, settings["seed"], 2 * settings["memory_gb"])
+
+    @cached_property
+    def needs(self) -> list[Stage]:
+        return [*self.goals, self.before]
+
     def run(self, work: Work, block: None, out: Output) -> None:
-        from edgelift.analysis.report import describe_run
+        from edgelift.analysis.run_report import describe_run
 
         manifest, files = collect(work, self.goals, self.preface, with_effort=False)
-        # Distances need the whole graph in one process, so this is the one stage that cannot be sharded.
-        needed_gb = sum(manifest["edges"].values()) * BYTES_PER_EDGE / 2**30
-        if needed_gb > 2 * manifest["settings"]["memory_gb"]:
+        graph = Graph(work.folder, manifest, files)
+        # Distances need the whole graph in one process, so this stage can be neither sharded nor sampled.
+        needed_gb = _gigabytes(graph.node_count, sum(manifest["edges"].values()))
+        if needed_gb > self.before.most_gb:
             sentence = (
                 f"There is no report: measuring this graph takes about {needed_gb:,.1f} GB in one worker, "
                 "over twice --memory-gb. Raise that, or run `edgelift geometry` on a larger machine."
             )
             out.note(caps=[sentence])
             return
-        graph = Graph(work.folder, manifest, files)
-        geometry, page = describe_run(graph, self.preface["settings"]["seed"], work.threads)
+        geometry, page = describe_run(
+            graph, work.fact(self.before, "measured"), self.before.seed, work.threads
+        )
         out.publish("geometry.json", (json.dumps(geometry, indent=2, allow_nan=False) + "\n").encode())
         out.publish("report.html", page.encode())
+
+
+def _gigabytes(nodes: int, edges: int) -> float:
+    """About the most memory that measuring a graph takes."""
+    return (BYTES_PER_NODE * nodes + BYTES_PER_EDGE * edges) / 2**30
