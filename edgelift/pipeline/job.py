@@ -24,6 +24,8 @@ from edgelift.pipeline.work import Output, Stopped, Work
 CAUSE_START, CAUSE_END = "[[edgelift:", ":edgelift]]"
 
 Element = tuple[int, Any]
+#: Keeps the chain going where there is no task.
+NOTHING: Element = (-1, None)
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,17 @@ class Wave:
     stages: list[Stage]
     work: Work
 
-    def plan(self, _: object) -> Iterator[Element]:
+    @property
+    def name(self) -> str:
+        return f"{self.number + 1}. {', '.join(dict.fromkeys(stage.title for stage in self.stages))}"
+
+    @property
+    def is_one_block(self) -> bool:
+        return len(self.stages) == 1 and type(self.stages[0]).blocks is Stage.blocks
+
+    def plan(self) -> Iterator[Element]:
         """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""
-        yield -1, None  # reaches the barrier even when nothing is left to do
+        yield NOTHING
         key = 0
         for index, blocks in self._longest_first():
             stage = self.stages[index]
@@ -78,7 +88,7 @@ class Wave:
         task = next(iter(tasks))
         if task is None or not isinstance(stage := self.stages[task.stage], Shuffle):
             self.run((key, [task]))
-            yield -1, None
+            yield NOTHING
         elif task.keys is None:
             yield key, task
         else:
@@ -97,9 +107,9 @@ class Wave:
                 # A retried bundle repeats blocks that it had finished.
                 if not self.work.finished_block(stage, task.number):
                     self._run_block(stage, task, dict(value for value in values if isinstance(value, tuple)))
-        return [(0, None)]
+        return [NOTHING]
 
-    def close(self, _: object) -> None:
+    def close(self) -> None:
         """Check that every block and every shuffled row arrived."""
         for stage in self.stages:
             with self._step(stage):
@@ -130,6 +140,32 @@ class Wave:
             raise RuntimeError(f"{CAUSE_START}{_explain(error, stage, self.work)}{CAUSE_END}") from error
 
 
+@dataclass(frozen=True)
+class Barrier:
+    """One worker's step between two spread waves.
+
+    It also does the waves of one block that lie between them, since every step has a fixed cost in Beam.
+    """
+
+    ended: Wave | None
+    between: list[Wave]
+    following: Wave | None
+
+    def cross(self, _: object) -> Iterable[Element]:
+        if self.ended:
+            self.ended.close()
+        for wave in self.between:
+            for key, task in wave.plan():
+                wave.run((key, [task]))
+            wave.close()
+        return self.following.plan() if self.following else [NOTHING]
+
+    def step(self) -> beam.PTransform:
+        names = [wave.name for wave in self.between]
+        last = f"{self.following.name}/Plan" if self.following else "End"
+        return "; ".join([*names, last]) >> beam.FlatMap(self.cross)
+
+
 def _explain(error: Exception, stage: Stage, work: Work) -> str:
     if isinstance(error, EdgeliftError):
         return str(error)
@@ -150,15 +186,22 @@ def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: 
     ready = (
         pipeline | "Lanes" >> beam.Create([(0, lane) for lane in range(lanes)]) | "Start" >> beam.GroupByKey()
     )
+    ended, between = None, []
     for number, stages in enumerate(waves):
         wave = Wave(number, stages, work)
-        name = f"{number + 1}. {', '.join(dict.fromkeys(stage.title for stage in stages))}"
-        tasks = ready | f"{name}/Plan" >> beam.FlatMap(wave.plan) | f"{name}/Spread" >> beam.GroupByKey()
-        if any(isinstance(stage, Shuffle) for stage in stages):
-            tasks = (
-                tasks
-                | f"{name}/Scatter" >> flat_map(wave.scatter, threads)
-                | f"{name}/Shuffle" >> beam.GroupByKey()
-            )
-        done = tasks | f"{name}/Run" >> flat_map(wave.run, threads) | f"{name}/Wait" >> beam.GroupByKey()
-        ready = done | f"{name}/Close" >> beam.Map(wave.close)
+        if wave.is_one_block:
+            between.append(wave)
+        else:
+            ready = _spread(ready | Barrier(ended, between, wave).step(), wave, threads)
+            ended, between = wave, []
+    _ = ready | Barrier(ended, between, None).step()
+
+
+def _spread(tasks: beam.PCollection, wave: Wave, threads: int) -> beam.PCollection:
+    """Run a wave's tasks on all workers. The result has one element, once all are done."""
+    tasks |= f"{wave.name}/Spread" >> beam.GroupByKey()
+    if any(isinstance(stage, Shuffle) for stage in wave.stages):
+        tasks |= f"{wave.name}/Scatter" >> flat_map(wave.scatter, threads)
+        tasks |= f"{wave.name}/Shuffle" >> beam.GroupByKey()
+    done = tasks | f"{wave.name}/Run" >> flat_map(wave.run, threads)
+    return done | f"{wave.name}/Wait" >> beam.GroupByKey()

@@ -24,7 +24,7 @@ def on(client):
 
 
 def test_both_workers_build_what_the_local_runner_does(client, shop, tmp_path):
-    options = {"encoder": "minilm", "report": True}
+    options = {"encoder": "hybrid", "report": True}
     run_shop(shop, tmp_path / "local", **options)
     run_shop(shop, tmp_path / "dask", **options, **on(client))
     assert result_bytes(tmp_path / "dask") == result_bytes(tmp_path / "local")

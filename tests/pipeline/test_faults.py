@@ -125,8 +125,8 @@ def test_a_workers_exception_is_one_line(shop, reference, tmp_path, monkeypatch,
 
 def test_duplicated_elements_and_bundles_do_no_harm(shop, reference, tmp_path, monkeypatch):
     def twice(step):
-        def repeated(wave, element):
-            return 2 * list(step(wave, element))
+        def repeated(*arguments):
+            return 2 * list(step(*arguments))
 
         return repeated
 
