@@ -8,10 +8,12 @@ linear in the text, and each step sees only the texts that need it.
 import html
 import re
 import unicodedata
-from collections.abc import Callable
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from edgelift.data.texts import each, where
 
 _INLINE = "a|abbr|b|big|cite|code|em|font|i|ins|mark|nobr|s|small|span|strike|strong|sub|sup|tt|u|wbr"
 _BLOCK = (
@@ -32,7 +34,8 @@ _TAG_RULES = (
 )
 # Some titles in Amazon's 2018 metadata are a page's script, without its tags.
 _BARE_SCRIPT = r"(?s)var aPageStart = .*"
-_ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});"
+_ENTITY = re.compile(r"(&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});)")
+_decode_entity = lru_cache(maxsize=4096)(html.unescape)
 _COMBINING = r"[\p{M}\x{1160}-\x{11FF}]"
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\x{AD}\x{FEFF}]"
 _ODD_SPACE = r"\x00-\x1f\x7f-\x{A0}\x{1680}\x{2000}-\x{200B}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}"
@@ -41,17 +44,15 @@ _UNFOLDED = rf"[{_ODD_SPACE}][ {_ODD_SPACE}]*| [ {_ODD_SPACE}]+"
 
 def clean(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Remove tags, scripts and styles, decode entities and fold white space. Empty texts become null."""
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.combine_chunks()
-    texts = _where(texts, r"[^ -%'-;=-~]|  |&\S+;|var aPageStart", _clean_all)
+    texts = where(texts, r"[^ -%'-;=-~]|  |&\S+;|var aPageStart", _clean_all)
     texts = pc.ascii_trim(texts, " ")
     return pc.if_else(pc.cast(pc.binary_length(texts), pa.bool_()), texts, pa.nulls(len(texts), texts.type))
 
 
 def _clean_all(texts: pa.Array) -> pa.Array:
-    texts = _where(texts, _ENTITY, _each(_unescape))
-    texts = _where(texts, "<", _strip_tags)
-    texts = _where(texts, _COMBINING, _compose)
+    texts = where(texts, _ENTITY.pattern, each(_unescape))
+    texts = where(texts, "<", _strip_tags)
+    texts = where(texts, _COMBINING, _compose)
     for pattern, replacement in ((f"{_BARE_SCRIPT}|{_INVISIBLE}", ""), (_UNFOLDED, " ")):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
@@ -66,23 +67,13 @@ def _strip_tags(texts: pa.Array) -> pa.Array:
 def _compose(texts: pa.Array) -> pa.Array:
     """Join accents to their letters. No script piles up 30, and sorting a pile takes quadratic time."""
     texts = pc.replace_substring_regex(texts, r"(\p{M}{30})\p{M}+", r"\1")
-    return _each(lambda text: unicodedata.normalize("NFC", text))(texts)
+    return each(lambda text: unicodedata.normalize("NFC", text))(texts)
 
 
 def _unescape(text: str) -> str:
     """Decode entities, which scraped text often has escaped twice. `R&D` and `?a=1&copy=2` hold none."""
     for _ in range(2):
-        text = re.sub(_ENTITY, lambda found: html.unescape(found[0]), text)
+        parts = _ENTITY.split(text)
+        parts[1::2] = map(_decode_entity, parts[1::2])
+        text = "".join(parts)
     return text
-
-
-def _each(function: Callable[[str], str]) -> Callable[[pa.Array], pa.Array]:
-    return lambda texts: pa.array([function(text) for text in texts.to_pylist()], texts.type)
-
-
-def _where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Apply `change` to the texts that hold `pattern`."""
-    found = pc.match_substring_regex(texts, pattern)
-    if not found.true_count:
-        return texts
-    return pc.replace_with_mask(texts, found, change(texts.filter(found)))

@@ -16,10 +16,11 @@ from edgelift.data.graph import Graph
 
 #: The positive relations from a user to an item: all that a trainer of plain pairs can learn from.
 PAIR_RELATIONS = ("interaction", "pseudo_label")
+VALUES = ["weight", "label", "rating", "time", "position"]
 
 
 class Edges(NamedTuple):
-    """Rows in the schema of edges, with the numbers of their ends. `name` is a relation or a split."""
+    """The numbers of some edges' ends, and a table of their `VALUES`. `name` is a relation or a split."""
 
     name: str
     table: pa.Table
@@ -49,7 +50,8 @@ class Contents:
         return [relation for relation in self.chosen if relation != "negative"]
 
     def edges(self, relation: str) -> Edges:
-        return self._numbered(relation, pa.concat_tables(self.graph.edge_blocks(relation)))
+        parts = self.graph.edge_blocks(relation, schema.EDGES.names, coded=True)
+        return self._numbered(relation, pa.concat_tables(parts))
 
     def heldout(self, split: str) -> Edges:
         """A split's rows as edges of weight 1."""
@@ -61,14 +63,15 @@ class Contents:
 
     def set_aside(self) -> Iterator[Edges]:
         """The pairs that must stay out of the graph, where there are any: `valid`, `test` and `negative`."""
-        for split, count in self.graph.manifest["heldout"].items():
-            if count:
+        for split in ("valid", "test"):
+            if self.graph.manifest["heldout"][split]:
                 yield self.heldout(split)
         if "negative" in self.chosen:
             yield self.edges("negative")
 
     def _numbered(self, name: str, table: pa.Table) -> Edges:
-        return Edges(name, table, *self.graph.numbers(table))
+        values = table.select(VALUES).cast(pa.schema(map(schema.EDGES.field, VALUES)))
+        return Edges(name, values, *self.graph.numbers(table))
 
     @cached_property
     def nodes(self) -> pa.Table:

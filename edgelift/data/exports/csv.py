@@ -1,51 +1,58 @@
 """Plain CSV in UTF-8, with no cell that a spreadsheet would run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.csv
 
-from edgelift.compute import map_threads
 from edgelift.data import schema
-from edgelift.data.exports.contents import Contents, Format
-from edgelift.data.exports.text import ROWS_PER_WRITE, inert
-
-EDGES = schema.EDGES.insert(0, pa.field("relation", pa.string()))
+from edgelift.data.arrays import Column
+from edgelift.data.exports.contents import VALUES, Contents, Format
+from edgelift.data.exports.text import at, by_distinct, inert, iso_times, joined, quoted, write_rows
 
 
 def write(contents: Contents, folder: Path) -> list[str]:
-    _write(folder / "nodes.csv", schema.NODES, [contents.nodes])
-    _write(folder / "edges.csv", EDGES, _edges(contents))
+    nodes = contents.nodes
+    types, ids, titles = (_quoted(nodes[name]) for name in ("type", "id", "title"))
+    with _create(folder / "nodes.csv", schema.NODES.names) as file:
+        write_rows(file, types, ids, nodes["index"], titles, separator=",")
+    ends = joined(types, ",", ids)
+    with _create(folder / "edges.csv", ["relation", *schema.EDGES.names]) as file:
+        for edges in map(contents.edges, contents.relations):
+            values = _cells(edges.table, VALUES)
+            write_rows(
+                file, f'"{edges.name}"', at(ends, edges.src), at(ends, edges.dst), *values, separator=","
+            )
     for pairs in contents.set_aside():
-        _write(
-            folder / f"{pairs.name}.csv",
-            schema.HELDOUT,
-            [pairs.table.rename_columns({"src": "user", "dst": "item"})],
-        )
+        with _create(folder / f"{pairs.name}.csv", schema.HELDOUT.names) as file:
+            order = _cells(pairs.table, ["time", "position"])
+            write_rows(file, at(ids, pairs.src), at(ids, pairs.dst), *order, separator=",")
     return []
 
 
-def _edges(contents: Contents) -> Iterator[pa.Table]:
-    for relation in contents.relations:
-        for block in contents.graph.edge_blocks(relation):
-            yield block.append_column("relation", pa.repeat(relation, len(block)))
-
-
-def _write(path: Path, columns: pa.Schema, tables: Iterable[pa.Table]) -> None:
+@contextmanager
+def _create(path: Path, header: list[str]) -> Iterator[BinaryIO]:
     with path.open("wb") as file:
-        file.write(",".join(columns.names).encode() + b"\n")
-        for table in tables:
-            file.writelines(map_threads(_lines, table.select(columns.names).to_batches(ROWS_PER_WRITE)))
+        file.write(",".join(header).encode() + b"\n")
+        yield file
 
 
-def _lines(rows: pa.RecordBatch) -> pa.Buffer:
-    cells = [inert(column) if column.type == pa.string() else column for column in rows.columns]
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(
-        pa.table(cells, rows.column_names), sink, pyarrow.csv.WriteOptions(include_header=False)
-    )
-    return sink.getvalue()
+def _quoted(texts: Column) -> Column:
+    return quoted(inert(texts))
+
+
+def _cells(table: pa.Table, names: list[str]) -> list[Column | str]:
+    return [_spelt(table[name]) for name in names]
+
+
+def _spelt(column: Column) -> Column | str:
+    if column.null_count == len(column):
+        return ""
+    if column.type == pa.string():
+        return by_distinct(column, _quoted)
+    return iso_times(column) if column.type == schema.TIME else column
 
 
 FORMAT = Format(write)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from edgelift.data import storage
+from edgelift.data.exports.scratch import scratch_folder
 from edgelift.errors import EdgeliftError
 
 #: Lists the export's files, which is how they are known to be ours. Checksums are null until it is finished.
@@ -32,16 +33,11 @@ class Destination:
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Yield an empty local folder, and move its files here if the block ends without an error."""
-        with tempfile.TemporaryDirectory(storage.PARTIAL_SUFFIX, ".", self._same_disk()) as folder:
-            yield Path(folder)
-            self._publish(folder)
-
-    def _same_disk(self) -> Path | None:
-        """An existing folder from which files reach the destination by a rename."""
-        if storage.is_remote(self._out):
-            return None
-        out = Path(self._out).absolute()
-        return next(folder for folder in (out, *out.parents) if folder.exists())
+        # Inside a local destination, so that its files get there by a rename.
+        parent = tempfile.gettempdir() if storage.is_remote(self._out) else self._out
+        with scratch_folder(Path(parent)) as folder:
+            yield folder
+            self._publish(str(folder))
 
     def _publish(self, staged: str) -> None:
         names = storage.list_files(staged)

@@ -5,22 +5,24 @@ JSON holds any id exactly. GraphML is XML, which has no way to write most contro
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgelift.data.exports.contents import Contents, Edges, Format
-from edgelift.data.exports.text import Column, joined, write_rows
+from edgelift.data.arrays import Column
+from edgelift.data.exports.contents import VALUES, Contents, Edges, Format
+from edgelift.data.exports.text import at, by_distinct, iso_times, joined, write_rows
+from edgelift.data.texts import each, where
 
 BETWEEN = ",\n"
 
 
 def write(contents: Contents, folder: Path) -> list[str]:
     nodes = contents.nodes
-    names = joined("[", _literals(nodes["type"]), ",", _literals(nodes["id"]), "]")
+    names = joined("[", _strings(nodes["type"]), ",", _strings(nodes["id"]), "]")
     with (folder / "graph.json").open("wb") as file:
         _write_graph(file, nodes, names, map(contents.edges, contents.relations))
     for pairs in contents.set_aside():
@@ -37,8 +39,8 @@ def _write_graph(file: BinaryIO, nodes: pa.Table, names: Column, relations: Iter
     _close_list(file, start, b',"edges":[\n')
     start = file.tell()
     for edges in relations:
-        ends = '{"source":', names.take(edges.src), ',"target":', names.take(edges.dst)
-        members = _members(edges.table, ["weight", "label", "rating", "time", "position"])
+        ends = '{"source":', at(names, edges.src), ',"target":', at(names, edges.dst)
+        members = _members(edges.table, VALUES)
         relation = f',"relation":{json.dumps(edges.name)}'
         write_rows(file, *ends, relation, *members, "}", separator="", end=BETWEEN)
     _close_list(file, start, b"}\n")
@@ -51,23 +53,22 @@ def _close_list(file: BinaryIO, start: int, after: bytes) -> None:
     file.write(b"\n]" + after)
 
 
-def _members(table: pa.Table, columns: list[str]) -> list[Column]:
-    """`,"name":value` for each column, or null for a row that has no value."""
-    return [
-        pc.binary_join_element_wise(f',"{name}":', _literals(table[name]), "")
-        for name in columns
-        if table[name].null_count < len(table)
-    ]
+def _members(table: pa.Table, names: list[str]) -> Iterator[Column | str]:
+    """The parts of `,"name":value` for each column. They are null in a row that has no value."""
+    for name in names:
+        column, key = table[name], f',"{name}":'
+        if column.null_count < len(table):
+            yield pc.if_else(column.is_valid(), key, None) if column.null_count else key
+            if pa.types.is_timestamp(column.type):
+                yield _strings(iso_times(column))
+            else:
+                yield by_distinct(column, _strings) if column.type == pa.string() else column
 
 
-def _literals(column: Column) -> Column:
-    """Each value as JSON. Times become ISO 8601 text."""
-    if pa.types.is_string(column.type):
-        values = pc.unique(column).drop_null()
-        return pa.array(map(json.dumps, values.to_pylist()), pa.string()).take(pc.index_in(column, values))
-    if pa.types.is_timestamp(column.type):
-        return pc.binary_join_element_wise('"', column.cast(pa.string()), '"', "")
-    return column.cast(pa.string())
+def _strings(texts: Column) -> Column:
+    """Each text as JSON, in ASCII."""
+    escaped = where(texts, r"[^ !#-\[\]-~]", each(lambda text: json.dumps(text)[1:-1]))
+    return pc.binary_join_element_wise('"', escaped, '"', "")
 
 
 FORMAT = Format(write)

@@ -6,10 +6,8 @@ are `interaction` triples and pseudo-labels keep their own relation, so a pseudo
 
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from edgelift.data.exports.contents import Contents, Format, write_ids
-from edgelift.data.exports.text import tokens, write_rows
+from edgelift.data.exports.text import at, tokens, write_rows
 from edgelift.data.exports.triples import entity_labels, relation_labels
 
 
@@ -20,13 +18,11 @@ def write(contents: Contents, folder: Path) -> list[str]:
         write_rows(file, entities)
     with (folder / "train.tsv").open("wb") as file:
         for edges in map(contents.edges, contents.relations):
-            write_rows(
-                file, pc.take(entities, edges.src), relation_labels(edges), pc.take(entities, edges.dst)
-            )
+            write_rows(file, at(entities, edges.src), relation_labels(edges), at(entities, edges.dst))
     for pairs in contents.set_aside():
         relation = "negative" if pairs.name == "negative" else "interaction"
         with (folder / f"{pairs.name}.tsv").open("wb") as file:
-            write_rows(file, pc.take(entities, pairs.src), relation, pc.take(entities, pairs.dst))
+            write_rows(file, at(entities, pairs.src), relation, at(entities, pairs.dst))
     return []
 
 

@@ -17,9 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgelift.data import schema, storage
+from edgelift.data.arrays import Column
 from edgelift.data.exports.contents import PAIR_RELATIONS, Contents, Edges, Format, write_ids
-from edgelift.data.exports.text import Column, inert, joined, tokens, write_rows
+from edgelift.data.exports.text import at, inert, quoted, tokens, write_rows
 from edgelift.data.exports.triples import entity_labels, relation_labels
+from edgelift.data.texts import where
 
 # A fixed name: the folder can be renamed, and one called ml-100k is not swapped for RecBole's own copy.
 NAME = "edgelift"
@@ -85,8 +87,8 @@ def _write_atomic(path: Path, fields: Mapping[str, Column]) -> None:
 
 def _pair_fields(pairs: Edges, ids: pa.Array) -> dict[str, Column]:
     fields = {
-        "user_id:token": ids.take(pairs.src),
-        "item_id:token": ids.take(pairs.dst),
+        "user_id:token": at(ids, pairs.src),
+        "item_id:token": at(ids, pairs.dst),
         "weight:float": pairs.table["weight"],
     }
     if pairs.has("rating"):
@@ -101,11 +103,10 @@ def _item_fields(contents: Contents, ids: pa.Array) -> dict[str, Column]:
     """Every item, cold ones too, with its title's words and the values of each attribute."""
     items = contents.graph.nodes("item")
     title = pc.utf8_slice_codeunits(items["title"], 0, TITLE_LENGTH)
-    title = inert(pc.replace_substring_regex(title, r"[\s\pZ\p{Cc}]+", " "))
-    quoted = joined('"', pc.replace_substring(title, '"', '""'), '"')
+    title = inert(where(title, r"[^ -~]|  ", _with_plain_spaces))
     fields = {
         "item_id:token": ids.slice(contents.graph.offsets["item"], len(items)),
-        "title:token_seq": pc.if_else(pc.match_substring(title, '"'), quoted, title),
+        "title:token_seq": where(title, '"', quoted),
     }
     for attribute in contents.relations:
         if attribute not in schema.BUILT_IN_RELATIONS:
@@ -118,6 +119,10 @@ def _item_fields(contents: Contents, ids: pa.Array) -> dict[str, Column]:
     return fields
 
 
+def _with_plain_spaces(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, r"[\s\pZ\p{Cc}]+", " ")
+
+
 def _write_knowledge(contents: Contents, relations: list[str], ids: pa.Array, stem: Path) -> None:
     """Write the triples, and link only the items that they mention, or RecBole misnumbers the entities."""
     entities = entity_labels(contents.nodes, ids)
@@ -125,7 +130,7 @@ def _write_knowledge(contents: Contents, relations: list[str], ids: pa.Array, st
     with stem.with_suffix(".kg").open("wb") as file:
         file.write(b"head_id:token\trelation_id:token\ttail_id:token\n")
         for edges in map(contents.edges, relations):
-            write_rows(file, entities.take(edges.src), relation_labels(edges), entities.take(edges.dst))
+            write_rows(file, at(entities, edges.src), relation_labels(edges), at(entities, edges.dst))
             mentioned[edges.src] = mentioned[edges.dst] = True
     linked = pc.and_(pc.equal(contents.nodes["type"], "item"), pa.array(mentioned))
     links = {"item_id:token": pc.filter(ids, linked), "entity_id:token": pc.filter(entities, linked)}

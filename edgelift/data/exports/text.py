@@ -1,15 +1,19 @@
 """Text files, written a column at a time, and ids spelt so that any parser leaves them alone."""
 
 import re
-from typing import BinaryIO, TypeAlias
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgelift.compute import blocks
+from edgelift.compute import available_cores, blocks
+from edgelift.data.arrays import Column
+from edgelift.data.texts import Change, each, where, whole
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
 ROWS_PER_WRITE = 1 << 16
 
 # What pandas reads as a missing value, and RecBole's padding.
@@ -21,6 +25,7 @@ _RESERVED = "|".join(map(re.escape, RESERVED_WORDS))
 # Separators, quotes and the escape itself; the start of a formula or of a reserved word; and the
 # underscore of a final `_inverse`, since PyKEEN drops relations that end so.
 _UNSAFE = re.compile(rf'[%"\s\x00-\x1f\x7f-\x9f]|\A[=+\-@]|\A(?=(?:{_RESERVED})\Z).|_(?=inverse\Z)')
+_MAYBE_UNSAFE = rf"[^!#$&-~]|^[=+\-@]|^(?:{_RESERVED})$|_inverse$"
 
 
 def token(text: str) -> str:
@@ -29,7 +34,7 @@ def token(text: str) -> str:
 
 
 def tokens(column: Column) -> pa.Array:
-    return pa.array([token(text) for text in column.to_pylist()], pa.string())
+    return where(column, _MAYBE_UNSAFE, each(token))
 
 
 def inert(column: Column) -> Column:
@@ -37,25 +42,55 @@ def inert(column: Column) -> Column:
 
     Text that starts with an apostrophe gets one too, so removing one leading apostrophe always undoes it.
     """
-    # Most columns have only a few distinct first bytes, and none that needs the slower search.
-    starts = pc.unique(pc.binary_slice(column.cast(pa.binary()), 0, 1)).drop_null()
-    if all(start.isalnum() for start in starts.to_pylist()):
-        return column
     return pc.replace_substring_regex(column, r"^(['\t\r\n]|[\s\pZ]*[=+\-@＝＋－＠])", r"'\1")
 
 
-def joined(*parts: Column | str, separator: str = "") -> Column:
+def quoted(column: Column) -> Column:
+    """Each text as a quoted cell of CSV. Nulls stay."""
+    return pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
+
+
+def iso_times(column: Column) -> Column:
+    """Times in UTC as ISO 8601. Arrow spells a time thirty times faster without its zone."""
+    return pc.binary_join_element_wise(column.cast(pa.timestamp("us")).cast(pa.string()), "Z", "")
+
+
+def at(texts: Column, rows: np.ndarray | pa.Array) -> pa.Array:
+    """`texts.take(rows)` for `write_rows`, which then copies only a block of them at a time."""
+    return pa.DictionaryArray.from_arrays(rows, whole(texts))
+
+
+def by_distinct(column: Column, change: Change) -> pa.Array:
+    """`change(column)` for `write_rows`, computed once for each distinct text."""
+    distinct = pc.unique(column).drop_null()
+    return at(change(distinct), whole(pc.index_in(column, distinct)))
+
+
+def joined(*parts: Column | str) -> Column:
     """Join columns and constants, row by row. Numbers are spelt out, and a null is empty."""
     texts = [part if isinstance(part, str) else part.cast(pa.string()) for part in parts]
-    return pc.binary_join_element_wise(*texts, separator, null_handling="replace")
+    return pc.binary_join_element_wise(*texts, "", null_handling="replace")
 
 
-def write_rows(file: BinaryIO, *parts: Column | str, separator: str = "\t", end: str = "\n") -> None:
+def write_rows(file: BinaryIO, *cells: Column | str, separator: str = "\t", end: str = "\n") -> None:
     """Write a line for each row of the columns. Nothing is quoted."""
-    count = next(len(part) for part in parts if not isinstance(part, str))
-    for rows in blocks(count, ROWS_PER_WRITE):
-        block = [part if isinstance(part, str) else part[rows.start : rows.stop] for part in parts]
-        lines = joined(joined(*block, separator=separator), end)
-        for chunk in lines.chunks if isinstance(lines, pa.ChunkedArray) else [lines]:
-            whole = pa.ListArray.from_arrays(np.array([0, len(chunk)], np.int32), chunk)
-            file.write(pc.binary_join(whole, "")[0].as_buffer())
+    count = next(len(cell) for cell in cells if not isinstance(cell, str))
+    separated = [part for cell in cells for part in (separator, cell)][1:]
+    parts = list(_with_constants_merged([*separated, end]))
+
+    def lines(rows: range) -> pa.Buffer:
+        cut = (part if isinstance(part, str) else part[rows.start : rows.stop] for part in parts)
+        block = whole(joined(*cut))
+        return block.buffers()[2][: pc.sum(pc.binary_length(block)).as_py()]
+
+    with ThreadPoolExecutor(available_cores()) as pool:
+        file.writelines(pool.map(lines, blocks(count, ROWS_PER_WRITE)))
+
+
+def _with_constants_merged(parts: list[Column | str]) -> Iterator[Column | str]:
+    """The same line in fewer parts, since each part has a cost in every row."""
+    for is_constant, group in groupby(parts, lambda part: isinstance(part, str)):
+        if not is_constant:
+            yield from group
+        elif constant := "".join(group):
+            yield constant

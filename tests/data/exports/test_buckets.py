@@ -5,6 +5,8 @@ from edgelift.data import storage
 from edgelift.data.exports import export
 from edgelift.data.exports.destination import RECEIPT
 from tests.data.exports.runs import files
+from tests.emulators import gs_bucket
+from tests.pipeline.helpers import command
 
 
 @pytest.fixture
@@ -14,10 +16,7 @@ def bucket(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     with moto.mock_aws():
-        # Beam opens a session for every call, and loading one takes far longer than the call.
-        session = boto3.session.Session()
-        monkeypatch.setattr(boto3.session, "Session", lambda: session)
-        session.client("s3").create_bucket(Bucket="exports")
+        boto3.client("s3").create_bucket(Bucket="exports")
         yield "s3://exports"
 
 
@@ -34,3 +33,14 @@ def test_a_bucket_gets_the_same_files_and_the_same_care(bucket, tiny, tmp_path):
         export(tiny, "lightgcn", out)
     with pytest.raises(EdgeliftError, match="Cannot write s3://no-such-bucket"):
         export(tiny, "csv", "s3://no-such-bucket/csv")
+
+
+def test_the_command_exports_to_google_cloud_storage_and_replaces_its_own_files(tiny, tmp_path):
+    export(tiny, "lightgcn", tmp_path, ["interaction"])
+    with gs_bucket() as bucket:
+        bucket.put("out/notes.txt", b"mine")
+        for choice in ([], ["--relations", "interaction"]):
+            done = command("export", tiny.path, "--to", "lightgcn", "--out", f"{bucket.url}/out", *choice)
+            assert (done.returncode, done.stderr) == (0, "")
+        uploaded = {name.removeprefix("out/"): bucket.get(name) for name in bucket.names()}
+    assert uploaded | {RECEIPT: None} == files(tmp_path) | {RECEIPT: None, "notes.txt": b"mine"}

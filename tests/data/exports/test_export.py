@@ -10,6 +10,7 @@ import pytest
 from edgelift import EdgeliftError
 from edgelift.data.exports import FORMATS, destination, export
 from edgelift.data.exports.destination import RECEIPT
+from edgelift.data.exports.scratch import scratch_folder
 from tests.data.exports import runs
 from tests.data.exports.runs import files
 from tests.folders import write_run
@@ -168,6 +169,15 @@ def test_a_killed_export_can_be_repeated(tiny, tmp_path, monkeypatch):
 
     monkeypatch.setattr(destination, "_move", move_and_remember)
     export(tiny, "csv", tmp_path / "whole")
-    assert sorted(files(killed)) == [RECEIPT, "edges.csv"]
+    left, *visible = sorted(path.name for path in killed.iterdir())
+    assert (left.endswith(".edgelift-partial"), visible) == (True, [RECEIPT, "edges.csv"])
     export(tiny, "csv", killed)
     assert files(killed) == files(tmp_path / "whole")
+    assert not (killed / left).exists()
+
+
+def test_the_scratch_folder_of_a_running_export_is_left_alone(tiny, tmp_path):
+    with scratch_folder(tmp_path) as running:
+        (running / "half.csv").write_text("in progress")
+        export(tiny, "csv", tmp_path)
+        assert (running / "half.csv").exists()
