@@ -52,7 +52,7 @@ def _explain_item(around: Surroundings, item: int) -> ItemExplanation:
     for relation in sorted(around.graph.relations, key=lambda name: name in USER_RELATIONS):
         if relation == "user_knn":
             continue
-        table, src, dst = around.edges(relation, {item})
+        _, table, src, dst = around.edges(relation, {item})
         weights, labels = table["weight"].to_numpy(), table["label"]
         outgoing = src == item
         others = np.where(outgoing, dst, src)
@@ -70,13 +70,13 @@ def _explain_item(around: Surroundings, item: int) -> ItemExplanation:
 
 
 def _explain_user(around: Surroundings, user: int) -> UserExplanation:
-    rows, _, items = around.edges("interaction", {user}, ["src"], (*COLUMNS, "time", "position"))
-    history = items[pc.sort_indices(rows, [("time", "descending"), ("position", "descending")])].tolist()
-    rows, _, items = around.edges("pseudo_label", {user}, ["src"])
+    _, rows, _, items = around.edges("interaction", {user}, ["src"], (*COLUMNS, "time", "position"))
+    history = items[pc.sort_indices(rows, [("time", "descending"), ("position", "descending")])]
+    _, rows, _, items = around.edges("pseudo_label", {user}, ["src"])
     weights = dict(zip(items.tolist(), rows["weight"].to_pylist(), strict=True))
-    paths = strongest_paths(around, user, set(history), set(weights))
+    paths = strongest_paths(around, user, set(history.tolist()), set(weights))
     labels = [
         PseudoLabel(around.node(item), weights[item], paths[item])
         for item in sorted(weights, key=lambda item: (-weights[item], item))
     ]
-    return UserExplanation(around.node(user), list(map(around.node, history)), labels)
+    return UserExplanation(around.node(user), around.nodes(history), labels)

@@ -21,7 +21,7 @@ def far_routes(
     """
     from scipy.sparse.csgraph import dijkstra
 
-    tables = [pa.concat_tables(graph.edge_blocks(relation, COLUMNS)) for relation in relations]
+    tables = [pa.concat_tables(graph.edge_blocks(relation, COLUMNS, coded=True)) for relation in relations]
     edges, ends_of_relations = pa.concat_tables(tables), np.cumsum([len(table) for table in tables])
     src, dst = graph.numbers(edges)
     # Step s follows edge s, and step s + len(edges) follows it backwards.

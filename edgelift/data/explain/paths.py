@@ -6,7 +6,7 @@ number of edges, so a small brand says more than a large category.
 
 import heapq
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -60,56 +60,47 @@ def _merge_parallel(routes: Iterable[Route]) -> Iterator[Route]:
     for (start, end, *relations), group in sorted(groups.items()):
         if relations[0] == "interaction" and (start, end, "item_knn") in groups:
             continue  # that edge is these shared users, counted
-        yield max(group, key=lambda route: route.strength)._replace(paths=sum(route.paths for route in group))
+        if len(group) == 1:
+            yield group[0]
+        else:
+            strongest = max(group, key=lambda route: route.strength)
+            yield strongest._replace(paths=sum(route.paths for route in group))
 
 
 def _through_catalogue(
     around: Surroundings, relations: list[str], history: set[int], targets: set[int]
 ) -> Iterator[Route]:
     """One or two steps along the relations between items, attribute values and entities."""
-    ends = history | targets
-    hops = [hop for relation in relations for hop in _one_way(around.hops(relation, ends))]
-    from_history = defaultdict(list)
-    for hop in hops:
-        if hop.start in history:
-            from_history[hop.end].append(hop)
-    for target in targets:
-        yield from (Route((hop,), hop.weight) for hop in from_history.get(target, []))
+    at_targets = [around.edges(relation, targets) for relation in relations]
+    for edges in at_targets:
+        yield from (Route((hop,), hop.weight) for hop in edges.hops(history, targets))
 
-    # A path through another history item would only repeat that item's own, shorter one.
-    last_hops = [
-        hop.reversed()
-        for hop in hops
-        if hop.start in targets and hop.end in from_history and hop.end not in history
-    ]
-    between = {hop.start for hop in last_hops}
-    degrees: Counter[int] = Counter()
-    for relation in relations if between else []:
-        _, src, dst = around.edges(relation, between)
-        degrees.update(src.tolist() + dst.tolist())
-    for last in last_hops:
-        for first in from_history[last.start]:
+    # Searched from the targets, which are few however long the history is. A path through another history
+    # item would only repeat that item's own, shorter one.
+    last_hops = defaultdict(list)
+    for hop in (hop for edges in at_targets for hop in edges.hops(targets) if hop.end not in history):
+        last_hops[hop.end].append(hop.reversed())
+    degrees, first_hops = np.zeros(around.graph.node_count, np.int64), []
+    for relation in relations:
+        edges = around.edges(relation, last_hops)
+        degrees += np.bincount(np.r_[edges.src, edges.dst], minlength=len(degrees))
+        first_hops += edges.hops(history, last_hops)
+    for first in first_hops:
+        root = math.sqrt(degrees[first.end])
+        for last in last_hops[first.end]:
             # Two negative cosines are no evidence of likeness.
-            strength = max(first.weight, 0) * max(last.weight, 0) / math.sqrt(degrees[last.start])
-            yield Route((first, last), strength)
-
-
-def _one_way(hops: Iterable[Hop]) -> Iterable[Hop]:
-    """Where two nodes list each other as neighbours, keep the hop that points forward."""
-    return {
-        (hop.start, hop.end, hop.label): hop for hop in sorted(hops, key=lambda hop: hop.forward)
-    }.values()
+            yield Route((first, last), max(first.weight, 0) * max(last.weight, 0) / root)
 
 
 def _through_users(around: Surroundings, user: int, history: set[int], targets: set[int]) -> Iterator[Route]:
     """A target among the items of a similar user, or in the same hands as an item of the history."""
-    _, users, items = around.edges("interaction", history | targets, ["dst"])
+    *_, users, items = around.edges("interaction", history | targets, ["dst"])
     size = around.graph.node_count
     owners = sp.csr_array((np.ones(len(users), np.int32), (items, users)), shape=(size, size))
     degrees = np.diff(owners.indptr)
     starts = np.array(sorted(history), np.int64)
     history_by_user = owners[starts].tocsc()
-    similar = list(_one_way(around.hops("user_knn", {user})))
+    similar = around.edges("user_knn", {user}).hops({user})
     for target in targets:
         its_users = owners.indices[owners.indptr[target] : owners.indptr[target + 1]]
         for hop in similar:
