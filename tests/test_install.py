@@ -129,7 +129,7 @@ def test_commands_that_need_no_extra(plain, words):
 
 def test_from_a_git_url(clone, copy):
     succeed(copy, "python", "-m", "pip", "uninstall", "--yes", "edgelift")
-    install(copy, f"edgelift @ git+file://{clone}")
+    install(copy, f"git+file://{clone}")
     assert "pseudo_label" in succeed(copy, "edgelift", *RUN.split(), "--encoder", "tfidf", "--out", "other")
 
 

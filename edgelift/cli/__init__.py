@@ -50,7 +50,7 @@ def main() -> None:
     log = logging.StreamHandler()
     # Beam and the clouds' clients log a traceback for each fault that they then raise.
     log.addFilter(logging.Filter("" if debug else "edgelift"))
-    logging.basicConfig(format="%(message)s", handlers=[log])
+    logging.basicConfig(format="%(message)s", handlers=[log], force=True)
     try:
         app(prog_name="edgelift")
     except DryRun as notice:

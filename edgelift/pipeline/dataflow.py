@@ -18,7 +18,7 @@ from apache_beam.options.pipeline_options import (
 )
 
 from edgelift.data import storage
-from edgelift.errors import DryRun, EdgeliftError, require
+from edgelift.errors import DryRun, EdgeliftError
 from edgelift.pipeline.work import Work
 
 PACKAGE = Path(__file__).parent.parent
@@ -26,7 +26,6 @@ PACKAGE = Path(__file__).parent.parent
 
 def pipeline(options: PipelineOptions, work: Work, workers: int | None, stack: ExitStack) -> beam.Pipeline:
     """An empty Dataflow pipeline, with the options that the user left out filled in."""
-    require("build", "gcp", "--runner dataflow")
     cloud, setup = options.view_as(GoogleCloudOptions), options.view_as(SetupOptions)
     machines = options.view_as(WorkerOptions)
     if not cloud.project or not cloud.region:

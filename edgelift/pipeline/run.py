@@ -73,7 +73,7 @@ def run(
     settings = Settings.checked({name: options[name] for name in Settings.model_fields if name in options})
     if not (out := os.fspath(out)):
         raise EdgeliftError("--out is empty. Give it a folder.")
-    if settings.beam_options:
+    if settings.runner != "local" or settings.beam_options:
         from edgelift.pipeline.runners import check_options
 
         check_options(settings.runner, settings.beam_options)

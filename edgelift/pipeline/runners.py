@@ -129,6 +129,9 @@ _RUNNERS = {"local": _local, "dask": _dask, "dataflow": _dataflow}
 
 def check_options(runner: RunnerName, given: Sequence[str]) -> None:
     """Refuse a runner that is not installed, unknown Beam options, and those that lose data."""
+    if runner == "dataflow":
+        for module in ("google.cloud.storage", "build"):
+            require(module, "gcp", "--runner dataflow")
     if runner == "dask":
         require("distributed", "dask", "--runner dask")
         importlib.import_module("apache_beam.runners.dask.dask_runner")  # which defines the --dask options

@@ -1,5 +1,6 @@
 """The command line, in a process that looks up no credentials and cannot leave loopback."""
 
+import logging
 import os
 import sys
 
@@ -29,6 +30,7 @@ def stay_on_this_machine():
     os.environ.update(NO_CLOUD)
     sys.addaudithook(_refuse_other_hosts)
     if any("gs://" in word or "dataflow" in word for word in sys.argv):
+        logging.getLogger().addHandler(logging.NullHandler())  # as `main` would, for Beam's import
         from apache_beam.internal.gcp import auth
 
         auth._Credentials._credentials_init = True
