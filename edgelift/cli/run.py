@@ -37,7 +37,7 @@ def command(
     recipe: Annotated[str | None, _option("default, or paper for the published method.", "NAME")] = None,
     encoder: Annotated[
         str | None,
-        _option("minilm, minilm-fast, multilingual, tfidf, use, a model's name or folder. [minilm]", "NAME"),
+        _option("hybrid, minilm, minilm-fast, multilingual, tfidf, use, or any model. [hybrid]", "NAME"),
     ] = None,
     text: Annotated[str | None, _option("longest, polar, metadata or reviews. [longest]", "NAME")] = None,
     threshold: Annotated[float | None, _option("The least cosine of a semantic edge.", "X")] = None,

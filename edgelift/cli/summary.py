@@ -45,8 +45,6 @@ def summarise(graph: Graph) -> str:
 def _embedding(encoder: dict, texts: dict) -> Iterator[str]:
     if texts["embedded"] < texts["distinct"]:
         yield f"Embedded {texts['embedded']:,} of {texts['distinct']:,} texts. {encoder['reuse']}"
-    if encoder["name"].startswith("minilm") and (share := texts["other_scripts"] / texts["chosen"]) > 0.1:
-        yield f"{share:.0%} of the texts are in scripts that minilm cannot read. Use --encoder multilingual."
 
 
 def _rows(kind: str, rows: dict) -> str:

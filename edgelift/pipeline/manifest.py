@@ -22,7 +22,7 @@ def preface_of(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | 
     facts = {
         "settings": settings.model_dump(mode="json"),
         "inputs": inputs.describe(),
-        "encoder": spec and {"name": spec.name, "revision": spec.revision, "reuse": _reuse(spec)},
+        "encoder": spec and _describe(spec),
     }
     return {
         "generator": "edgelift",
@@ -31,6 +31,10 @@ def preface_of(inputs: Inputs, settings: Settings, spec: encoders.EncoderSpec | 
         "fingerprint": fingerprint(facts),
         **facts,
     }
+
+
+def _describe(spec: encoders.EncoderSpec) -> dict[str, str | None]:
+    return {"name": spec.name, "model": spec.model, "revision": spec.revision, "reuse": _reuse(spec)}
 
 
 def _reuse(spec: encoders.EncoderSpec) -> str:

@@ -113,7 +113,7 @@ class Settings(BaseModel):
 
     @property
     def encoder_name(self) -> str:
-        return self.encoder or ("use" if self.recipe == "paper" else "minilm")
+        return self.encoder or ("use" if self.recipe == "paper" else "hybrid")
 
     @property
     def memory_bytes(self) -> int:

@@ -54,7 +54,7 @@ class SemanticEdges(beam.PTransform):
     def __init__(
         self,
         k: int = 10,
-        encoder: str = "minilm",
+        encoder: str = "hybrid",
         item: str = "item",
         text: str = "text",
         index: str = "auto",

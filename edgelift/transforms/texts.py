@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from edgelift.data.arrays import group_ranks, group_starts, sort_order
@@ -43,13 +42,6 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
     usable = np.isfinite(lengths) & (lengths > 0)
     vectors[~usable] = 0
     return np.divide(vectors, np.where(usable, lengths, 1)[:, None], out=vectors, casting="same_kind")
-
-
-def count_other_scripts(texts: pa.Array | pa.ChunkedArray) -> int:
-    """How many texts are largely in another script than Latin, which an English model cannot read."""
-    texts = texts.filter(pc.invert(pc.string_is_ascii(texts)))
-    letters = pc.count_substring_regex(texts, r"[^\P{L}\p{Latin}]")
-    return pc.sum(pc.greater(pc.multiply(letters, 4), pc.utf8_length(texts)), min_count=0).as_py()
 
 
 def thirds(cosines: np.ndarray) -> tuple[float, float]:

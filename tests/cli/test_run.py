@@ -5,13 +5,10 @@ import re
 import subprocess
 import sys
 
-import pyarrow as pa
-
 import edgelift
 from edgelift.cli import run as cli
-from edgelift.cli.summary import summarise
 from edgelift.pipeline.settings import INPUT_OPTIONS, Settings
-from tests.pipeline.helpers import ROOT, command, manifest, run, shop_arguments
+from tests.pipeline.helpers import ROOT, command, manifest, shop_arguments
 
 
 def test_help_imports_nothing_heavy():
@@ -55,14 +52,6 @@ def test_a_fault_in_a_worker_is_one_line(shop, tmp_path):
     done = command(*shop_arguments(shop, tmp_path), "--min-rating", "9", "--quiet")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr == "error: --min-rating 9 keeps no row; ratings go up to 5. Lower it.\n"
-
-
-def test_the_summary_says_when_the_encoder_cannot_read_the_texts(tmp_path):
-    items = pa.table(
-        {"id": list("abcd"), "title": ["木制餐桌", "Сухой корм", "Crème brûlée", "Tea 茶 and cake"]}
-    )
-    graph = run([("u", "a")], tmp_path, items=items, encoder="minilm", relations="semantic")
-    assert "50% of the texts are in scripts that minilm cannot read" in summarise(graph)
 
 
 def test_python_the_command_line_and_the_docs_have_the_same_options():

@@ -84,14 +84,14 @@ def service(tmp_path):
 
 def test_one_job_is_submitted_and_its_staged_code_builds_the_graph(service, shop, tmp_path):
     jobs, flags = service
-    options = ["--encoder", "minilm", "--runner", "dataflow", "--workers", "3", "--quiet"]
+    options = ["--encoder", "hybrid", "--runner", "dataflow", "--workers", "3", "--quiet"]
     done = command(*shop_arguments(shop, tmp_path / "out"), *options, "--", *PROJECT, *flags)
     assert len(jobs) == 1, done.stderr
     assert jobs[0]["worker"].returncode == 0, jobs[0]["worker"].stderr
     assert done.returncode == 0, done.stderr
     assert "/projects/test/locations/us-central1/jobs" in jobs[0]["path"]
     assert jobs[0]["environment"]["workerPools"][0]["numWorkers"] == 3
-    run_shop(shop, tmp_path / "local", encoder="minilm")
+    run_shop(shop, tmp_path / "local", encoder="hybrid")
     assert result_bytes(tmp_path / "out") == result_bytes(tmp_path / "local")
 
 

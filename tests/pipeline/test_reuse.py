@@ -17,7 +17,7 @@ from tests.pipeline.helpers import manifest, result_bytes, run, run_shop, shop_a
 @pytest.fixture(scope="module")
 def embedded(shop, tmp_path_factory):
     out = tmp_path_factory.mktemp("embedded")
-    run_shop(shop, out, encoder="minilm")
+    run_shop(shop, out, encoder="hybrid")
     return out
 
 
@@ -29,12 +29,12 @@ def out(embedded, tmp_path):
 def test_equal_texts_are_embedded_once(tmp_path):
     items = pd.DataFrame({"id": list("abc"), "title": ["Tea", "Tea", "Cake"]})
     rows = pd.DataFrame({"user": "u", "item": list("abc"), "review": ["<p>Cake</p>", "Good", "Good"]})
-    texts = run(rows, tmp_path, items=items, encoder="minilm").manifest["texts"]
+    texts = run(rows, tmp_path, items=items, encoder="hybrid").manifest["texts"]
     assert (texts["chosen"], texts["distinct"], texts["embedded"]) == (6, 3, 3)
 
 
 def test_changing_k_embeds_and_searches_nothing(shop, embedded, out):
-    graph = run_shop(shop, out, encoder="minilm", k=4)
+    graph = run_shop(shop, out, encoder="hybrid", k=4)
     assert {"read", "embed", "search"} <= set(graph.manifest["reused"])
     assert graph.manifest["texts"]["embedded"] == 0
     longer = pd.read_parquet(embedded / "edges/relation=semantic").groupby("src").head(4)
@@ -46,7 +46,7 @@ def test_a_daily_run_embeds_only_new_texts_and_equals_a_fresh_one(shop, out, tmp
     today = reviews.head(2).assign(
         user_id=["new1", "new2"], review=["Entirely new words. " * n for n in (30, 31)]
     )
-    options = {"items": shop / "items.csv", "split": "leave-last", "encoder": "minilm"}
+    options = {"items": shop / "items.csv", "split": "leave-last", "encoder": "hybrid"}
     summary = summarise(run([shop / "reviews.csv", today], out, **options))
     assert re.search("Embedded 2 of .* exactly those of a fresh run", summary)
     run([shop / "reviews.csv", today], tmp_path / "fresh", **options)
@@ -73,7 +73,7 @@ def test_damaged_files_are_noticed_and_rebuilt(shop, embedded, out, seed):
         path.unlink()
         if kept := chance.choice([0, 9, len(content)]):
             path.write_bytes(content[:kept])
-    run_shop(shop, out, encoder="minilm")
+    run_shop(shop, out, encoder="hybrid")
     assert result_bytes(out) == result_bytes(embedded)
     assert manifest(out)["rows"] == manifest(embedded)["rows"]
 

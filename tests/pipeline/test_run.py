@@ -115,7 +115,7 @@ def test_untidy_metadata(tmp_path):
         {"asin": "long", "title": "Long tea", "description": "word " * 10_000},
         f"{{'asin': 'x', 'title': open({str(tmp_path / 'called')!r}, 'w')}}",
     )
-    graph = run([("u", "a")], tmp_path / "out", items=items, encoder="minilm", relations="semantic")
+    graph = run([("u", "a")], tmp_path / "out", items=items, relations="semantic")
     titles = {node["id"]: node["title"] for node in graph.nodes("item").to_pylist()}
     assert titles == {"a": "Mum's tea", "b": "Tea & cake", "blank1": None, "blank2": None, "long": "Long tea"}
     assert {item for pair in weights(graph, "semantic") for item in pair} == {"a", "b", "long"}
@@ -184,7 +184,7 @@ def test_item_vectors_pool_the_chosen_texts(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "options", [{"encoder": "minilm"}, {"recipe": "paper", "relations": "pseudo_label,negative"}]
+    "options", [{"encoder": "hybrid"}, {"recipe": "paper", "relations": "pseudo_label,negative"}]
 )
 def test_held_out_rows_change_no_edge(shop, tmp_path, options):
     rows = pd.read_csv(shop / "reviews.csv")
@@ -201,7 +201,7 @@ def test_held_out_rows_change_no_edge(shop, tmp_path, options):
     assert result_bytes(tmp_path / "first", "heldout") != result_bytes(tmp_path / "second", "heldout")
 
 
-@pytest.mark.parametrize("encoder", ["tfidf", "minilm"])
+@pytest.mark.parametrize("encoder", ["tfidf", "hybrid"])
 def test_workers_and_input_order_change_no_file(shop, tmp_path, encoder):
     run_shop(shop, tmp_path / "plain", encoder=encoder, workers=1)
     reviews = pd.read_csv(shop / "reviews.csv").sample(frac=1, random_state=0)

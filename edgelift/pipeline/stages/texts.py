@@ -118,7 +118,7 @@ class Texts(Shuffle):
         }
         out.table("texts", pa.table(columns))
         out.facts["count"] = len(rows)
-        out.note(texts={"chosen": len(rows), "other_scripts": texts.count_other_scripts(rows["text"])})
+        out.note(texts={"chosen": len(rows)})
 
     def count(self, work: Work) -> int:
         return sum(facts["count"] for facts in work.facts(self))

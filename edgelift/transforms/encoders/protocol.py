@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Encoded(NamedTuple):
-    vectors: Any  # float32, texts × dimensions, rows of unit length; a CSR array from `tfidf`
+    vectors: Any  # float32, texts × dimensions, rows of length 1 or 0; a CSR array from `tfidf`
     truncated: np.ndarray  # bool: the texts whose end was not read
 
 
@@ -32,6 +32,7 @@ class EncoderSpec:
     """A model that is ready to load. Equal `kind` and `revision` mean equal vectors."""
 
     name: str  # as the user gave it
-    kind: str  # a key of `registry.KINDS`
+    model: str | None  # the repository, address or folder that the name stands for
+    kind: str  # the module of this package that loads it
     revision: str  # the hub's commit or a hash of the files, then the way the model is run
     folder: str | None  # all that a worker needs; None if there is no model

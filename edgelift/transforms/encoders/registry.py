@@ -26,6 +26,8 @@ VERSION = 1
 class Model(NamedTuple):
     location: str
     shortcuts: Shortcuts = Shortcuts()
+    #: A module of this package that loads the prepared model in a way of its own.
+    wrapper: str | None = None
 
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -33,6 +35,7 @@ MULTILINGUAL = (
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
 SHORT_NAMES = {
+    "hybrid": Model(MINILM, Shortcuts(int8=True), wrapper="hybrid"),
     "minilm": Model(MINILM, Shortcuts(int8=True)),
     "minilm-fast": Model(MINILM, Shortcuts(int8=True, layers=1)),
     "multilingual": Model(MULTILINGUAL, Shortcuts(int8=True)),
@@ -43,9 +46,10 @@ SHORT_NAMES = {
 def resolve(name_or_path: str) -> EncoderSpec:
     """Find, download and prepare an encoder, or say why not. One that is cached needs no network."""
     if name_or_path == "tfidf":
-        return EncoderSpec("tfidf", "tfidf", f"v{VERSION}", None)
+        return EncoderSpec("tfidf", None, "tfidf", f"v{VERSION}", None)
+    model = SHORT_NAMES.get(name_or_path, Model(name_or_path))
     try:
-        entry = _prepared(name_or_path)
+        entry = _prepared(name_or_path, model)
         record = storage.read_json(str(entry / "record.json"))
         _module(record["kind"]).check_installed()
     except EdgeliftError:
@@ -55,7 +59,9 @@ def resolve(name_or_path: str) -> EncoderSpec:
             f"The encoder `{name_or_path}` could not be loaded ({first_line(error)}). "
             "Check that its files are whole and within reach, and that HF_HOME is a writable folder."
         ) from error
-    return EncoderSpec(name_or_path, record["kind"], record["revision"], str(entry / "model"))
+    revision = ".".join(filter(None, [record["revision"], model.wrapper]))
+    origin = model.location.partition("@")[0] if name_or_path in SHORT_NAMES else name_or_path
+    return EncoderSpec(name_or_path, origin, model.wrapper or record["kind"], revision, str(entry / "model"))
 
 
 def open_encoder(spec: EncoderSpec) -> Encoder:
@@ -67,11 +73,11 @@ def _module(kind: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{kind}")
 
 
-def _prepared(name: str) -> Path:
+def _prepared(name: str, model: Model) -> Path:
     """The cache's entry for a model: found by a folder's content, or by a remote model's address."""
     from huggingface_hub import constants
 
-    location, shortcuts = SHORT_NAMES.get(name, Model(name))
+    location, shortcuts = model.location, model.shortcuts
     path = Path(location).expanduser()
     if path.is_file() or not location:
         raise EdgeliftError(f"The encoder `{name}` must be a model's name or its whole folder.")

@@ -20,12 +20,18 @@ UNSPACED_RANGES = [
     (0x20000, 0x3FFFF),
 ]
 PAGE = 256
+BAND = 32
 FNV_START, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def count_terms(texts: Sequence[str], term_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The counts, sorted terms and row starts of a CSR array with `term_count` columns, a power of two."""
+def count_terms(
+    texts: Sequence[str], term_count: int, stem: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The counts, sorted terms and row starts of a CSR array with `term_count` columns, a power of two.
+
+    With a `stem`, a longer word also gives its first so many letters as a term.
+    """
     folded = [unicodedata.normalize("NFKC", text).casefold() + " " for text in texts]
     characters = np.frombuffer("".join(folded).encode("utf-32-le", "replace"), np.uint32)
     classes = np.zeros(int(characters.max(initial=0)) // PAGE * PAGE + PAGE, np.uint8)
@@ -33,7 +39,7 @@ def count_terms(texts: Sequence[str], term_count: int) -> tuple[np.ndarray, np.n
         classes[page * PAGE : (page + 1) * PAGE] = _page_of_classes(page)
     ends = np.cumsum([len(text) for text in folded], dtype=np.int64)
     keys = np.empty(2 * len(characters), np.int64)
-    keys = keys[: _list_terms(characters, classes, ends, term_count, keys)]
+    keys = keys[: _list_terms(characters, classes, ends, term_count, stem, keys)]
     keys, counts = np.unique(keys, return_counts=True)
     starts = np.searchsorted(keys, np.arange(len(texts) + 1) * term_count)
     return counts.astype(np.float32), (keys & (term_count - 1)).astype(np.int32), starts.astype(np.int32)
@@ -52,10 +58,15 @@ def _class_of(code: int) -> int:
 
 @kernel
 def _list_terms(
-    characters: np.ndarray, classes: np.ndarray, ends: np.ndarray, term_count: int, keys: np.ndarray
+    characters: np.ndarray,
+    classes: np.ndarray,
+    ends: np.ndarray,
+    term_count: int,
+    stem: int,
+    keys: np.ndarray,
 ) -> int:
     """Write text × term_count + term for every term met, and return their number. Each text ends in a gap."""
-    found = text = 0
+    found = text = length = 0
     word, previous = FNV_START, GAP
     for place in range(len(characters)):
         code = np.uint64(characters[place])
@@ -64,7 +75,12 @@ def _list_terms(
             keys[found] = text * term_count + _column(word, term_count)
             found += 1
         if current == LETTER:
-            word = ((word if previous == LETTER else FNV_START) ^ code) * FNV_PRIME
+            if previous != LETTER:
+                word, length = FNV_START, 0
+            elif length == stem:
+                keys[found] = text * term_count + _column(word, term_count)
+                found += 1
+            word, length = (word ^ code) * FNV_PRIME, length + 1
         elif current == UNSPACED:
             if previous == UNSPACED:
                 keys[found] = text * term_count + _column((word ^ code) * FNV_PRIME, term_count)
@@ -97,3 +113,21 @@ def keep_heaviest(weights: np.ndarray, starts: np.ndarray, limit: int) -> None:
     rank_among_tied = np.arange(len(tied)) - np.searchsorted(owners[tied], owners[tied])
     above[tied] = rank_among_tied < room[owners[tied]]
     weights[~above] = 0
+
+
+def sketch_terms(texts: Sequence[str], width: int, stem: int) -> np.ndarray:
+    """Texts × `width`: 1 + log(count) of each term, under a fixed random map that nearly keeps cosines.
+
+    A term adds its weight, with a random sign, to one random column in each band of BAND columns
+    (Kane and Nelson, 2014). So no table is needed, and a row depends on its own text alone.
+    """
+    counts, terms, starts = count_terms(texts, 1 << 30, stem)
+    weights, draws = 1 + np.log(counts), terms.astype(np.uint64)
+    first_cells = np.repeat(np.arange(len(texts)) * 2 * BAND, np.diff(starts))
+    sketch = np.empty((len(texts), width), np.float32)
+    for start in range(0, width, BAND):
+        draws *= SPREAD
+        cells = first_cells + (draws // np.uint64(2**63 // BAND)).astype(np.int64)
+        sums = np.bincount(cells, weights, len(texts) * 2 * BAND).reshape(-1, 2, BAND)
+        sketch[:, start : start + BAND] = sums[:, 0] - sums[:, 1]
+    return sketch
