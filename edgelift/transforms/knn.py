@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from edgelift.compute import blocks, kernel, map_threads
 from edgelift.data.arrays import group_ranks, group_starts, sort_order
 from edgelift.transforms.neighbours import Neighbours, insert
+from edgelift.transforms.prefetch import prefetch
 
 #: A column with d rows costs d² steps. The search is exact while all columns together stay under the
 #: larger of these two allowances.
@@ -21,6 +22,8 @@ STEPS_PER_ENTRY = 500
 #: Under a cap, this many candidates a neighbour are scored again exactly.
 SHORTLIST_FACTOR = 4
 BLOCK_ROWS = 2048
+#: A column is asked for this many turns before it is read.
+AHEAD = 4
 
 
 class Lists(NamedTuple):
@@ -81,8 +84,13 @@ def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, cap
     scales = (1 / np.sqrt(np.maximum(degrees, 1))).astype(np.float32)
     k = min(k, len(degrees))
     found = Neighbours.empty(len(block), k * SHORTLIST_FACTOR if capped else k)
+    counts, repeated = np.empty((2, len(scales) + 1), np.uint32)
+    rough, maxima = np.empty_like(scales), np.empty((found.indices.shape[1] // 24 + 1) * 64, np.int32)
     for shard in shards:
-        _search(block.start, *rows, *shard, scales, *found)
+        counts[:] = 0
+        _search(
+            block.start, rows, shard, scales, (counts, repeated, rough, rough.view(np.int32), maxima), found
+        )
     if not capped:
         return found
     rescored = Neighbours.empty(len(block), k)
@@ -112,29 +120,19 @@ def _cosine(common: Any, offsets: np.ndarray, row: int, other: Any) -> np.float3
 
 @kernel
 def _search(
-    start: int,
-    offsets: np.ndarray,
-    columns: np.ndarray,
-    column_offsets: np.ndarray,
-    proposed: np.ndarray,
-    scales: np.ndarray,
-    indices: np.ndarray,
-    scores: np.ndarray,
+    start: int, rows: Lists, shard: Lists, scales: np.ndarray, scratch: tuple, lists: Neighbours
 ) -> None:
-    # A row's counts start from `base`, above all earlier rows' counts, so that none has to be cleared.
-    counts, base = np.zeros(len(scales), np.uint32), np.uint32(0)
-    repeated, rough = np.empty(len(scales) + 1, np.uint32), np.empty(len(scales), np.float32)
-    maxima = np.empty((indices.shape[1] // 24 + 1) * 64, np.int32)
-    last = np.uint64(len(proposed) - 1)
-    for place in range(len(indices) if len(proposed) else 0):
+    (offsets, columns), (column_offsets, proposed) = rows, shard
+    counts, repeated, rough, bits, maxima = scratch  # `bits` is `rough` as int32
+    base = np.uint32(0)  # A row's counts start here, above all earlier rows', so that none has to be cleared.
+    for place in range(len(lists.indices)):
         row = start + place
-        own = columns[offsets[row] : offsets[row + 1]]
-        best, best_scores = indices[place], scores[place]
+        first, end = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        best, best_scores = lists.indices[place], lists.scores[place]
         found, twice = np.uint64(0), np.uint32(base + np.uint32(2))
-        # Reading each column's first entry up front lets those cache misses overlap.
-        for column in own:
-            repeated[0] += proposed[min(np.uint64(column_offsets[column]), last)]
-        for column in own:
+        for own in range(first, end):
+            column, soon = columns[own], columns[min(np.int64(own) + AHEAD, len(columns) - 1)]
+            prefetch(proposed, column_offsets[soon], column_offsets[soon + 1])
             for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
                 other = proposed[entry]
                 counts[other] = count = np.uint32(max(counts[other], base) + np.uint32(1))
@@ -146,8 +144,7 @@ def _search(
         # the rounding of the rough scores.
         for entry in range(found):
             rough[entry] = np.float32(counts[repeated[entry]] - base) * scales[repeated[entry]]
-        bits = rough[:found].view(np.int32)
-        floor = max(_floor(bits, len(best), maxima) - 64, 1)
+        floor = max(_floor(bits, found, len(best), maxima) - 64, 1)
         for entry in range(found):
             if bits[entry] >= floor:
                 index = np.int64(repeated[entry])
@@ -156,7 +153,8 @@ def _search(
 
         # Rows that share one column. A column lists them best first, so its first loser ends it.
         least = best_scores[-1] / scales[row] * np.float32(0.9999)
-        for column in own:
+        for own in range(first, end):
+            column = columns[own]
             for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
                 other = proposed[entry]
                 if scales[other] < least:
@@ -167,19 +165,20 @@ def _search(
                         break
                     insert(best, best_scores, np.int32(other), score)
                     least = best_scores[-1] / scales[row] * np.float32(0.9999)
-        base = np.uint32(base + len(own))
+        base = np.uint32(base + end - first)
 
 
 @kernel
-def _floor(values: np.ndarray, k: int, maxima: np.ndarray) -> int:
-    """A value that at least `k` of `values` reach, and few more: the k-th largest of interleaved maxima.
+def _floor(values: np.ndarray, size: np.uint64, k: int, maxima: np.ndarray) -> int:
+    """A value that `k` of the first `size` reach, and few more: the k-th largest of interleaved maxima.
 
     Both loops are free of branches, so they cost far less than the insertions that they save.
     """
     width = np.uint64(len(maxima))
-    maxima[:] = 0
-    for first in range(np.uint64(0), np.uint64(len(values)), width):
-        for lane in range(min(width, np.uint64(len(values)) - first)):
+    for lane in range(width):
+        maxima[lane] = 0
+    for first in range(np.uint64(0), size, width):
+        for lane in range(min(width, size - first)):
             maxima[lane] = max(maxima[lane], values[first + lane])
     floor = 0
     for bit in range(30, 17, -1):

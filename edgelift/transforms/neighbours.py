@@ -23,17 +23,31 @@ class Neighbours(NamedTuple):
         """Join the lists of consecutive blocks of rows."""
         return cls(np.vstack([part.indices for part in parts]), np.vstack([part.scores for part in parts]))
 
+    @classmethod
+    def best(cls, indices: np.ndarray, scores: np.ndarray, k: int | None = None) -> Self:
+        """Each row's best `k` candidates, or all, from rows in any order in which -1 is no candidate."""
+        # One sort of integers orders scores and indices together, several times faster than a lexsort.
+        bits = np.where(indices < 0, np.float32(np.inf), 0 - scores.astype(np.float32)).view(np.int32)
+        keys = np.sort(_sortable(bits).astype(np.int64) << 32 | indices.astype(np.uint32), axis=1)[:, :k]
+        return cls(keys.astype(np.int32), 0 - _sortable((keys >> 32).astype(np.int32)).view(np.float32))
+
     def top(self, k: int) -> "Neighbours":
         return Neighbours(self.indices[:, :k], self.scores[:, :k])
 
-    def absorb(self, other: "Neighbours") -> None:
-        """Keep the best of these lists and `other`: the same rows, searched among other candidates."""
-        _absorb(self.indices, self.scores, other.indices, other.scores)
+    def absorb(self, other: "Neighbours") -> "Neighbours":
+        """The best of these lists and `other`: the same rows, searched among other candidates."""
+        both = (np.hstack(parts) for parts in zip(self, other, strict=True))
+        return self.best(*both, k=self.indices.shape[1])
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The filled places as rows, neighbours and scores."""
         filled = self.indices >= 0
         return np.nonzero(filled)[0], self.indices[filled], self.scores[filled]
+
+
+def _sortable(bits: np.ndarray) -> np.ndarray:
+    """The bits of floats as integers that sort as the floats do. It is its own inverse."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
 @kernel
@@ -48,12 +62,3 @@ def insert(indices: np.ndarray, scores: np.ndarray, index: Any, score: Any) -> N
         place -= 1
     if place < len(scores):
         indices[place], scores[place] = index, score
-
-
-@kernel
-def _absorb(indices: np.ndarray, scores: np.ndarray, new_indices: np.ndarray, new_scores: np.ndarray) -> None:
-    for row in range(len(indices)):
-        for place in range(new_indices.shape[1]):
-            if new_indices[row, place] < 0 or new_scores[row, place] < scores[row, -1]:
-                break
-            insert(indices[row], scores[row], new_indices[row, place], new_scores[row, place])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
 import scipy.sparse as sp
 
 from edgelift.compute import blocks
@@ -15,6 +14,7 @@ from edgelift.pipeline.stage import Stage
 from edgelift.pipeline.stages.catalogue import Catalogue
 from edgelift.pipeline.stages.edges import write_neighbours
 from edgelift.pipeline.stages.prepare import Prepare
+from edgelift.pipeline.stages.search import Nearest
 from edgelift.pipeline.stages.sources import Sources
 from edgelift.pipeline.stages.vectors import GivenVectors
 from edgelift.pipeline.work import Output, Work
@@ -49,7 +49,9 @@ def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
 def _labels(sources: Sources, settings: Settings) -> "Labels":
     prepared, seed, count = sources.prepared, settings.seed, settings.labels_per_user or LABELS
     if settings.recipe == "default" and settings.labeller == "default":
-        content = DescribeItems(sources, settings.hops, seed)
+        content = DescribeItems(
+            prepared, sources.catalogue, sources.dense, sources.lexical, settings.hops, seed
+        )
         return RankedLabels(prepared, count, LearnRanker(content), CountHabits(content))
     kind = KgplLabels if settings.labeller == "kgpl" else WalkLabels
     return kind(prepared, count, sources.catalogue, settings.hops or walks.HOPS, seed)
@@ -57,35 +59,38 @@ def _labels(sources: Sources, settings: Settings) -> "Labels":
 
 @dataclass(frozen=True)
 class DescribeItems(Stage):
+    """The labeller's `Content`."""
+
     title = "learn pseudo-labels"
-    sources: Sources
+    prepared: Prepare
+    catalogue: Catalogue
+    dense: Nearest | None
+    lexical: Nearest | None
     hops: int | None
     seed: int
 
     def run(self, work: Work, block: None, out: Output) -> None:
-        sources = self.sources
-        vectors, projection = None, UNCHANGED
-        if sources.dense:
-            vectors = sources.dense.search.vectors.matrix(work)
-            if isinstance(sources.dense.search.vectors, GivenVectors):
-                projection = fit_projection(vectors, self.histories(work), self.seed)
+        dense, lexical, projection = self.dense, self.lexical, UNCHANGED
+        vectors = dense.search.vectors.matrix(work) if dense else None
+        if dense and isinstance(dense.search.vectors, GivenVectors):
+            projection = fit_projection(vectors, self.histories(work), self.seed)
         content = Content.of(
-            work.fact(sources.prepared, "items"),
+            work.fact(self.prepared, "items"),
             vectors,
-            sources.dense.neighbours(work) if sources.dense else None,
-            sources.terms.matrix(work) if sources.terms else None,
-            sources.lexical.neighbours(work) if sources.lexical else None,
-            sources.catalogue.adjacency(work),
+            dense.neighbours(work) if dense else None,
+            lexical.search.vectors.matrix(work) if lexical else None,
+            lexical.neighbours(work) if lexical else None,
+            self.catalogue.adjacency(work),
             self.hops,
             projection,
+            work.threads,
         )
         _store(out, content)
 
     def histories(self, work: Work) -> Histories:
-        prepared = self.sources.prepared
         return work.shared(
             (self.key, "histories"),
-            lambda: arranged(prepared.histories(work), prepared.rules.split, self.seed),
+            lambda: arranged(self.prepared.histories(work), self.prepared.rules.split, self.seed),
         )
 
 
@@ -114,7 +119,8 @@ class CountHabits(Stage):
     content: DescribeItems
 
     def run(self, work: Work, block: None, out: Output) -> None:
-        _store(out, Habits.of(self.content.histories(work), _load(work, self.content, Content)))
+        content = _load(work, self.content, Content)
+        _store(out, Habits.of(self.content.histories(work), content, work.threads))
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,7 @@ class Labels(Stage):
     count: int
 
     def blocks(self, work: Work) -> Sequence[range]:
-        return blocks(work.fact(self.prepared, "users"), BLOCK_USERS)
+        return _user_blocks(work, self.prepared)
 
     def label(self, work: Work, block: range, out: Output) -> Neighbours:
         raise NotImplementedError
@@ -182,9 +188,7 @@ class KgplLabels(WalkLabels):
 
         items = super().label(work, block, out).indices
         histories, triples = self.prepared.histories(work), self.catalogue.numbered_triples(work)
-        weights = kgpl_labels(histories, triples, items, self.seed)
-        order = np.lexsort((items, -weights))
-        return Neighbours(*(np.take_along_axis(part, order, axis=1) for part in (items, weights)))
+        return Neighbours.best(items, kgpl_labels(histories, triples, items, self.seed))
 
 
 @dataclass(frozen=True)
@@ -196,16 +200,16 @@ class Negatives(Stage):
     seed: int
 
     def blocks(self, work: Work) -> Sequence[range]:
-        return (
-            self.labels.blocks(work)
-            if self.labels
-            else blocks(work.fact(self.prepared, "users"), BLOCK_USERS)
-        )
+        return self.labels.blocks(work) if self.labels else _user_blocks(work, self.prepared)
 
     def run(self, work: Work, block: range, out: Output) -> None:
         labelled = work.array(self.labels, "items", out.block) if self.labels else None
         found = draw_negatives(_unseen(work, self.prepared), block, self.count, self.seed, labelled)
         write_neighbours(out, "negative", self.prepared.users(work), block, self.prepared.items(work), found)
+
+
+def _user_blocks(work: Work, prepared: Prepare) -> list[range]:
+    return blocks(work.fact(prepared, "users"), BLOCK_USERS)
 
 
 def _unseen(work: Work, prepared: Prepare) -> walks.UnseenItems:

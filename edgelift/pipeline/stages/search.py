@@ -33,7 +33,9 @@ class Search(Stage):
         def prepare() -> semantic.Search:
             return semantic.Search(self.plan(work), self.vectors.matrix(work), self.k, work.threads)
 
-        rows, found = work.shared(self.key, prepare).run(block)
+        search = work.shared(self.key, prepare)
+        rows, found = search.run(block)
+        out.facts["exact"] = search.is_exact(block)
         for name, array in {"rows": rows, **found._asdict()}.items():
             out.array(name, array)
 
@@ -77,7 +79,7 @@ class Recall(Stage):
     def run(self, work: Work, block: None, out: Output) -> None:
         search, recall = self.nearest.search, 1.0
         index, usable = search.plan(work).index, work.fact(search.vectors, "usable")
-        if index != "exact" and usable > 1:
+        if not all(facts["exact"] for facts in work.facts(search)):
             recall = semantic.sampled_recall(
                 search.vectors.matrix(work), self.nearest.neighbours(work), self.seed
             )

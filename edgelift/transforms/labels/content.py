@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.compute import blocks
+from edgelift.compute import blocks, map_threads
 from edgelift.transforms.labels.products import as_matrix, heaviest, identity, to_bytes, top_sums
 from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.projection import UNCHANGED, Projection
@@ -16,7 +16,7 @@ MOST_TERMS, MOST_NODES = 32, 48
 #: The entries in one item-to-item table. A large catalogue gets fewer an item, but at least LEAST_WIDTH.
 TABLE_ENTRIES, LEAST_WIDTH = 20_000_000, 16
 SIMILAR_WIDTH = 50
-BLOCK_ITEMS = 16_384
+BLOCK_ITEMS = 4096
 
 
 def table_width(item_count: int, wanted: int) -> int:
@@ -43,20 +43,25 @@ class Content:
         adjacency: sp.csr_array | None = None,
         hops: int | None = None,
         projection: Projection = UNCHANGED,
+        workers: int | None = None,
     ) -> Self:
         """`adjacency` is symmetric, with the items first. Give a `projection` if `vectors` had none."""
         rows = [slice(block.start, block.stop) for block in blocks(item_count, BLOCK_ITEMS)]
         lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
         codes = similar = None
         if vectors is not None:
-            codes = np.vstack([to_bytes(projection.apply(vectors[part])) for part in rows])
+            codes = np.vstack(
+                map_threads(lambda part: to_bytes(projection.apply(vectors[part])), rows, workers)
+            )
         if lists:
-            similar = sp.vstack([_merge(lists, part, item_count) for part in rows], "csr")
+            similar = sp.vstack(
+                map_threads(lambda part: _merge(lists, part, item_count), rows, workers), "csr"
+            )
         return cls(
             codes,
-            None if terms is None else _shared_columns(terms, MOST_TERMS),
+            None if terms is None else _shared_columns(terms, MOST_TERMS, workers),
             similar if similar is not None and similar.nnz else None,
-            None if adjacency is None else _nearby_nodes(adjacency, item_count, hops),
+            None if adjacency is None else _nearby_nodes(adjacency, item_count, hops, workers),
         )
 
 
@@ -69,7 +74,9 @@ def _merge(lists: list[tuple[Neighbours, int]], rows: slice, item_count: int) ->
     return as_matrix(*top_sums(terms, table_width(item_count, SIMILAR_WIDTH)), item_count)
 
 
-def _nearby_nodes(adjacency: sp.csr_array, item_count: int, hops: int | None) -> sp.csr_array | None:
+def _nearby_nodes(
+    adjacency: sp.csr_array, item_count: int, hops: int | None, workers: int | None
+) -> sp.csr_array | None:
     """The nodes within half of `hops` of each item, itself included, so that items within `hops` overlap.
 
     By default that is one step, and up to three where most linked items would otherwise meet no other.
@@ -86,13 +93,13 @@ def _nearby_nodes(adjacency: sp.csr_array, item_count: int, hops: int | None) ->
             reached = as_matrix(*top_sums([(reached, steps)], MOST_NODES), steps.shape[0])
         holders = np.bincount(reached.indices)[reached.indices]
         reached.data = np.log1p(item_count / holders, dtype=np.float32)
-        nodes = _shared_columns(reached, MOST_NODES)
+        nodes = _shared_columns(reached, MOST_NODES, workers)
         if hops is None and nodes is not None and np.count_nonzero(np.diff(nodes.indptr)) * 2 >= linked:
             break
     return nodes
 
 
-def _shared_columns(matrix: sp.csr_array, most: int) -> sp.csr_array | None:
+def _shared_columns(matrix: sp.csr_array, most: int, workers: int | None) -> sp.csr_array | None:
     """Unit rows of each row's `most` heaviest entries in columns that another row has too, renumbered."""
     shared = np.flatnonzero(np.bincount(matrix.indices) > 1)
     if not len(shared):
@@ -100,12 +107,13 @@ def _shared_columns(matrix: sp.csr_array, most: int) -> sp.csr_array | None:
     places = np.zeros(matrix.shape[1], np.int32)
     places[shared] = np.arange(1, len(shared) + 1)
     most = table_width(matrix.shape[0], most)
-    parts = []
-    for block in blocks(matrix.shape[0], BLOCK_ITEMS):
+
+    def unit_rows(block: range) -> sp.csr_array:
         rows = matrix[block.start : block.stop]
         columns = places[rows.indices]
         rows = sp.csr_array((rows.data * (columns > 0), columns, rows.indptr), (len(block), len(shared) + 1))
         columns, weights = top_sums([(identity(len(block)), rows)], most)
         weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-12)
-        parts.append(as_matrix(columns, weights, len(shared) + 1))
-    return sp.vstack(parts, "csr")
+        return as_matrix(columns, weights, len(shared) + 1)
+
+    return sp.vstack(map_threads(unit_rows, blocks(matrix.shape[0], BLOCK_ITEMS), workers), "csr")

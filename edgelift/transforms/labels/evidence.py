@@ -143,7 +143,6 @@ class Evidence:
         yield Feature([set()] * traits.shape[1], lambda users, items: _mean_traits(users, traits))
         for sources, product, operand in [
             ({BEHAVIOUR}, look_up, habits.together),
-            ({BEHAVIOUR}, look_up, habits.follows),
             ({BEHAVIOUR}, cosines, habits.tastes),
             ({TEXT}, look_up, content.similar),
             ({TEXT}, overlaps, content.terms),

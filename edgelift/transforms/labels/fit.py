@@ -31,7 +31,6 @@ def fit(histories: Histories, content: Content, seed: int, workers: int | None =
     inner = inner_slice(histories, seed)
     if len(inner.answers) < LEAST_QUESTIONS or histories.item_count < LEAST_ITEMS:
         return Fitted(frozenset(BLEND), None, unjudged(len(inner.answers)))
-    study = Study(inner, Evidence.of_all(content, Habits.of(inner.rest, content)), seed, workers)
-    judgement = study.judge()
-    sources = judgement.used | {POPULARITY}
-    return Fitted(sources, study.train(sources) if judgement.used else None, judgement.summary())
+    evidence = Evidence.of_all(content, Habits.of(inner.rest, content, workers))
+    judgement, ranker = Study(inner, evidence, seed, workers).conclude()
+    return Fitted(judgement.used | {POPULARITY}, ranker, judgement.summary())

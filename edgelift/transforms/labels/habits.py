@@ -1,4 +1,4 @@
-"""What the training rows say of each item: who goes with it, what follows it and how popular it is."""
+"""What the training rows say of each item: what goes with it, and how popular it is."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.compute import blocks
+from edgelift.compute import blocks, map_threads
 from edgelift.data.arrays import group_ranks, sort_order
 from edgelift.data.histories import Histories
 from edgelift.transforms.labels.content import BLOCK_ITEMS, Content, table_width
@@ -24,7 +24,9 @@ MOST_COMPANIONS = 200
 MOST_MEMBERS = 100
 #: The patterns in `tastes`, and the rounds of subspace iteration that find them.
 RANK, ROUNDS = 24, 4
-BLOCK_ROWS = 100_000
+#: An item's own text vector counts this much in its `context`.
+OWN_WEIGHT = 0.2
+BLOCK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -33,28 +35,24 @@ class Habits:
 
     counts: np.ndarray  # training rows
     traits: np.ndarray  # a few numbers about its audience; the first is its current popularity
-    together: sp.csr_array  # items chosen near it, before or after
-    follows: sp.csr_array | None  # items chosen soon after it, if rows have an order
-    tastes: np.ndarray | None  # int8: its place among the main patterns of choice, if they have none
+    together: sp.csr_array  # items chosen near it; those after it count double
+    tastes: np.ndarray | None  # int8: its place among the main patterns of choice, if rows have no order
     related: sp.csr_array | None  # items that share its knowledge-graph nodes
     context: np.ndarray | None  # int8: the mean text vector of itself and of what goes together with it
     together_traits: np.ndarray  # the mean traits of what goes together with it
     similar_traits: np.ndarray | None  # and of items of similar text, which foretell a rare item's own
 
     @classmethod
-    def of(cls, histories: Histories, content: Content) -> Self:
+    def of(cls, histories: Histories, content: Content, workers: int | None = None) -> Self:
         counts = np.bincount(histories.items, minlength=histories.item_count)
-        follows = tastes = None
-        if histories.ordered:
-            together, follows = _in_order(histories, counts)
-        else:
-            together, tastes = _in_sets(histories, counts), _tastes(histories, counts)
-        related = None if content.nodes is None else _related(content.nodes, counts)
-        context = None if content.vectors is None else _context(together, content.vectors)
+        together = (_in_order if histories.ordered else _in_sets)(histories, counts, workers)
+        tastes = None if histories.ordered else _tastes(histories, counts)
+        related = None if content.nodes is None else _related(content.nodes, counts, workers)
+        context = None if content.vectors is None else _context(together, content.vectors, workers)
         traits = _traits(histories, counts)
         similar = None if content.similar is None else _around(content.similar, traits)
         around = _around(together, traits)
-        return cls(counts, traits, together, follows, tastes, related, context, around, similar)
+        return cls(counts, traits, together, tastes, related, context, around, similar)
 
 
 def _damping(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +60,7 @@ def _damping(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (counts + 3).astype(np.float32) ** -0.5, (counts + 3).astype(np.float32) ** -0.25
 
 
-def _in_order(histories: Histories, counts: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
+def _in_order(histories: Histories, counts: np.ndarray, workers: int | None) -> sp.csr_array:
     items, item_count = histories.items, histories.item_count
     later = np.minimum(ages(histories), WINDOW).astype(np.int8)
     earlier = np.minimum(group_ranks(np.cumsum(np.roll(later == 0, 1))), WINDOW).astype(np.int8)
@@ -80,13 +78,13 @@ def _in_order(histories: Histories, counts: np.ndarray) -> tuple[sp.csr_array, s
         offsets = ((starts[block.start : block.stop + 1] - starts[block.start]) * WINDOW).astype(np.int32)
         return sp.csr_array((weights.ravel(), others.ravel(), offsets), (len(block), item_count))
 
-    together, follows = [], []
-    for block in _even_blocks(starts):
-        scale = sp.csr_array(sp.diags_array(first[block.start : block.stop]))
+    def table(block: range) -> sp.csr_array:
+        scale = identity(len(block))
+        scale.data = first[block.start : block.stop]
         after, before = (scale, around(block, later, 1)), (scale / 2, around(block, earlier, -1))
-        together.append(_table([after, before], block, WIDTH))
-        follows.append(_table([after], block, WIDTH))
-    return sp.vstack(together, "csr"), sp.vstack(follows, "csr")
+        return _table([after, before], block, WIDTH)
+
+    return sp.vstack(map_threads(table, _even_blocks(starts), workers), "csr")
 
 
 def _even_blocks(starts: np.ndarray) -> Iterator[range]:
@@ -96,14 +94,14 @@ def _even_blocks(starts: np.ndarray) -> Iterator[range]:
     return map(range, cuts[:-1], cuts[1:])
 
 
-def _in_sets(histories: Histories, counts: np.ndarray) -> sp.csr_array:
+def _in_sets(histories: Histories, counts: np.ndarray, workers: int | None) -> sp.csr_array:
     first, second = _damping(counts)
     lengths = np.diff(histories.offsets)
     some = select(histories, np.arange(len(lengths)), np.minimum(lengths, MOST_COMPANIONS)).matrix
     some.data = second[some.indices]
     users = histories.matrix.T.tocsr()
     users.data = np.repeat(first, counts) / np.sqrt(lengths, dtype=np.float32)[users.indices]
-    return _product(users, some, WIDTH)
+    return _product(users, some, WIDTH, workers)
 
 
 def _tastes(histories: Histories, counts: np.ndarray) -> np.ndarray:
@@ -119,16 +117,18 @@ def _tastes(histories: Histories, counts: np.ndarray) -> np.ndarray:
     return to_bytes(vectors)
 
 
-def _related(nodes: sp.csr_array, counts: np.ndarray) -> sp.csr_array:
+def _related(nodes: sp.csr_array, counts: np.ndarray, workers: int | None) -> sp.csr_array:
     members = nodes.T.tocsr()
     sizes = np.diff(members.indptr)
     members.data = (counts[members.indices] + 1.0) ** 0.25 / np.repeat(sizes, sizes)
-    return _product(nodes, heaviest(members, MOST_MEMBERS), RELATED_WIDTH)
+    return _product(nodes, heaviest(members, MOST_MEMBERS), RELATED_WIDTH, workers)
 
 
-def _product(left: sp.csr_array, right: sp.csr_array, width: int) -> sp.csr_array:
-    parts = blocks(left.shape[0], BLOCK_ITEMS)
-    return sp.vstack([_table([(left[part.start : part.stop], right)], part, width) for part in parts], "csr")
+def _product(left: sp.csr_array, right: sp.csr_array, width: int, workers: int | None) -> sp.csr_array:
+    def table(block: range) -> sp.csr_array:
+        return _table([(left[block.start : block.stop], right)], block, width)
+
+    return sp.vstack(map_threads(table, _even_blocks(left.indptr), workers), "csr")
 
 
 def _table(terms: list[tuple[sp.csr_array, sp.csr_array]], block: range, width: int) -> sp.csr_array:
@@ -139,15 +139,16 @@ def _table(terms: list[tuple[sp.csr_array, sp.csr_array]], block: range, width: 
     return as_matrix(*top_sums(terms, table_width(item_count, width), own), item_count)
 
 
-def _context(together: sp.csr_array, vectors: np.ndarray) -> np.ndarray:
-    parts = []
-    for block in blocks(len(vectors), BLOCK_ITEMS // 4):
+def _context(together: sp.csr_array, vectors: np.ndarray, workers: int | None) -> np.ndarray:
+    def mean(block: range) -> np.ndarray:
         rows = together[block.start : block.stop]
-        others, columns = np.unique(rows.indices, return_inverse=True)
-        rows = sp.csr_array((rows.data, columns, rows.indptr), (len(block), len(others)))
-        own = vectors[block.start : block.stop] * np.float32(0.2)
-        parts.append(to_bytes(rows @ vectors[others].astype(np.float32) + own))
-    return np.vstack(parts)
+        met = np.bincount(rows.indices, minlength=len(vectors)) > 0  # Only these are made into floats.
+        columns = np.cumsum(met, dtype=np.int32)[rows.indices] - 1
+        rows = sp.csr_array((rows.data, columns, rows.indptr), (len(block), np.count_nonzero(met)))
+        own = vectors[block.start : block.stop] * np.float32(OWN_WEIGHT)
+        return to_bytes(rows @ vectors[met].astype(np.float32) + own)
+
+    return np.vstack(map_threads(mean, blocks(len(vectors), BLOCK_ITEMS), workers))
 
 
 def _around(table: sp.csr_array, traits: np.ndarray) -> np.ndarray:

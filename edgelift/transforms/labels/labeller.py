@@ -51,10 +51,10 @@ class Labeller:
         for items, chances in self._chances(users, count):
             shares = chances * (1 + TAIL_BONUS * self._rarity(items))
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
-            found = _best(items, shares, count)
+            found = Neighbours.best(items, shares, count)
             need = WELL_KNOWN + (1 - WELL_KNOWN) * self._rarity(found.indices)
             weights = np.clip(scale * need * np.tanh(steepness * found.scores), LEAST_WEIGHT, 1)
-            parts.append(_best(found.indices, weights, count))
+            parts.append(Neighbours.best(found.indices, weights, count))
         return Neighbours.stack(parts)
 
     def recommend(self, users: range, count: int) -> Neighbours:
@@ -63,7 +63,7 @@ class Labeller:
         A user with too few candidates gets the most popular other items, at a score of 0.
         """
         found = Neighbours.stack(
-            [_best(items, chances, count) for items, chances in self._chances(users, count)]
+            [Neighbours.best(items, chances, count) for items, chances in self._chances(users, count)]
         )
         for row in np.flatnonzero(found.indices[:, -1] < 0):
             start, stop = self.histories.offsets[users[row] : users[row] + 2]
@@ -118,14 +118,3 @@ def caps(histories: Histories) -> list[str]:
 
 def _log(blend: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(blend, 1e-30))
-
-
-def _best(items: np.ndarray, scores: np.ndarray, count: int) -> Neighbours:
-    """Each row's best items, ties going to the smaller one. Scores are not negative."""
-    # Such floats sort as their bits do, so one sort of integers orders scores and items together.
-    keys = (scores.astype(np.float32).view(np.int32).astype(np.int64) << 32) | (
-        0x7FFFFFFF - items.astype(np.int64)
-    )
-    keys = np.sort(np.where(items < 0, -1, keys), axis=1)[:, : -count - 1 : -1]
-    best = (0x7FFFFFFF - (keys & 0xFFFFFFFF)).astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
-    return Neighbours(np.where(keys < 0, -1, best[0]), np.where(keys < 0, -np.inf, best[1]))

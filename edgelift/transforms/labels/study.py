@@ -1,6 +1,11 @@
 """Experiments on the inner slice: its questions are put to tables that were built without it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import compress
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +15,11 @@ from edgelift.transforms.labels.inner import InnerSlice, select
 from edgelift.transforms.labels.products import top_sums
 from edgelift.transforms.labels.ranker import BATCH, Examples, Ranker
 from edgelift.transforms.labels.verdict import Gain, Judgement
+from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.walks import uniforms
 
 #: The wrong candidates that each right one is trained against.
-RIVALS = 31
+RIVALS = 15
 #: Passes over the examples, and the steps that they may take for the final ranker and for a trial's.
 EPOCHS, LEAST_STEPS, MOST_STEPS, TRIAL_STEPS = 12, 40, 750, 150
 #: The questions that trials are scored on, and the recommendations that count.
@@ -36,7 +42,26 @@ class Study:
         self.halves = uniforms(seed, inner.users, 1)[:, 0] < 0.5
         self.judged = np.random.default_rng(seed).permutation(len(inner.answers))[:JUDGED]
 
-    def train(self, sources: frozenset[str], without_half: bool | None = None) -> Ranker | None:
+    def conclude(self) -> tuple[Judgement, Ranker | None]:
+        """Compare all sources with popularity alone and with all but each, and train on those that help."""
+        names, every = list(self.evidence.tables), self.evidence.sources
+        passed = map_threads(self._informative, names, self.workers)
+        informative = frozenset(compress(names, passed))
+        choices = [every, *(every - {name} for name in names)]
+        # The informative sources are nearly always those used, so their ranker is trained beside the trials.
+        jobs: list[Callable[[], Any]] = [partial(self._final_ranker, informative)]
+        jobs += [partial(self._trial, sources, half) for sources in choices for half in (False, True)]
+        ranker, *hits, by_popularity = map_threads(call, [*jobs, self._by_popularity], self.workers)
+        with_all, *without = np.logical_or(hits[::2], hits[1::2])
+        gains = {name: self._gain(with_all, others) for name, others in zip(names, without, strict=True)}
+        over_popularity = self._gain(with_all, by_popularity)
+        judgement = Judgement(len(self.judged), float(with_all.mean()), over_popularity, gains, informative)
+        return judgement, ranker if judgement.used == informative else self._final_ranker(judgement.used)
+
+    def _final_ranker(self, sources: frozenset[str]) -> Ranker | None:
+        return self._train(sources | {POPULARITY}) if sources else None
+
+    def _train(self, sources: frozenset[str], without_half: bool | None = None) -> Ranker | None:
         """A ranker over the features of some sources, if there are examples enough."""
         rows, most = np.arange(len(self.asked)), MOST_STEPS
         if without_half is not None:
@@ -48,27 +73,13 @@ class Study:
         ranker = Ranker.train(self.examples, rows, columns, steps, self.seed)
         return replace(ranker, hidden=np.ascontiguousarray(ranker.hidden[:, columns]))
 
-    def judge(self) -> Judgement:
-        """Compare all sources together with popularity alone, and with all but each one."""
-        names, every = list(self.evidence.tables), self.evidence.sources
-        trials = [
-            (sources, half) for sources in [every, *(every - {n} for n in names)] for half in (False, True)
-        ]
-        hits = np.array(map_threads(self._trial, trials, self.workers))
-        with_all, *without = hits[::2] | hits[1::2]
-        gains = {name: self._gain(with_all, others) for name, others in zip(names, without, strict=True)}
-        passed = map_threads(self._informative, names, self.workers)
-        informative = frozenset(name for name, passes in zip(names, passed, strict=True) if passes)
-        over_popularity = self._gain(with_all, self._by_popularity())
-        return Judgement(len(self.judged), float(with_all.mean()), over_popularity, gains, informative)
-
     def _examples(self, block: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Priority sampling: likely rivals are drawn more often, and weighted to keep the softmax fair."""
         questions, candidates, blend = self._answerable(self.evidence, np.asarray(block))
         appeal = np.sqrt(blend)
         priorities = appeal / (1 - uniforms(self.seed + 1, questions, candidates.shape[1]))
         priorities[candidates == self.inner.answers[questions, None]] = np.inf
-        order = np.argsort(-priorities, axis=1, kind="stable")
+        order = Neighbours.best(np.arange(candidates.shape[1]), priorities).indices
         rows, drawn = np.arange(len(questions))[:, None], order[:, : RIVALS + 1]
         cut = priorities[rows, order[:, RIVALS + 1, None]]
         offsets = np.log(np.maximum(1, cut / np.maximum(appeal[rows, drawn], 1e-20)), dtype=np.float32)
@@ -76,17 +87,15 @@ class Study:
         offsets[:, 0], offsets[chosen < 0] = 0, -np.inf
         return questions, self.evidence.features(self._users(self.evidence, questions), chosen), offsets
 
-    def _trial(self, trial: tuple[frozenset[str], bool]) -> np.ndarray:
+    def _trial(self, sources: frozenset[str], half: bool) -> np.ndarray:
         """Which judged questions, of one half, are answered by a labeller that has only some sources."""
-        sources, half = trial
-        evidence, ranker = replace(self.evidence, sources=sources), self.train(sources, without_half=half)
+        evidence, ranker = replace(self.evidence, sources=sources), self._train(sources, without_half=half)
         questions, candidates, scores = self._answerable(
             evidence, self.judged[self.halves[self.judged] == half]
         )
         if ranker:
             scores = ranker.score(evidence.features(self._users(evidence, questions), candidates))
-        best = np.argsort(np.where(candidates < 0, np.inf, -scores), axis=1, kind="stable")[:, :TOP]
-        answered = self._holds_answer(np.take_along_axis(candidates, best, axis=1), questions)
+        answered = self._holds_answer(Neighbours.best(candidates, scores, TOP).indices, questions)
         return np.isin(self.judged, questions[answered])
 
     def _by_popularity(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Each vector's nearest others by cosine: in one call, or as a plan of tasks for many machines."""
 
 from edgelift.transforms.semantic.plan import SearchPlan, Task, check_index, plan_search
-from edgelift.transforms.semantic.search import Search, merge, sampled_recall, top_k_cosine, usable_rows
+from edgelift.transforms.semantic.search import Search, merge, sampled_recall, top_k_cosine
 
 __all__ = [
     "Search",
@@ -12,5 +12,4 @@ __all__ = [
     "plan_search",
     "sampled_recall",
     "top_k_cosine",
-    "usable_rows",
 ]

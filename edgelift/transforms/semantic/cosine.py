@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from edgelift.compute import kernel
+from edgelift.data.arrays import group_ranks, sort_order
 from edgelift.transforms.neighbours import insert
 
 # A kernel that may reorder its sums, so that they run in vector lanes.
@@ -58,9 +59,14 @@ def without_surplus_twins(vectors: np.ndarray, rows: np.ndarray, k: int) -> np.n
     hashes = np.zeros(len(rows), np.uint64)
     multipliers = np.asarray(np.random.PCG64(0).random_raw(vectors.shape[1]))
     _hash(vectors.view(np.uint32), rows, multipliers, hashes)
-    order = np.argsort(hashes, kind="stable")
-    earlier_twins = np.arange(len(rows)) - np.searchsorted(hashes[order], hashes[order])
-    return rows[np.sort(order[earlier_twins <= k])]
+    return rows[earlier_twins(hashes) <= k]
+
+
+def earlier_twins(hashes: np.ndarray) -> np.ndarray:
+    """How many equal values come before each one."""
+    order, counts = sort_order(hashes), np.empty(len(hashes), np.int64)
+    counts[order] = group_ranks(hashes[order])
+    return counts
 
 
 @kernel

@@ -3,10 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from edgelift.compute import kernel
+from edgelift.compute import blocks, kernel, map_threads
 from edgelift.transforms.neighbours import Neighbours, insert
+from edgelift.transforms.semantic.cosine import earlier_twins
+
+BLOCK_ROWS = 16_384
 
 
 class Lists(NamedTuple):
@@ -25,24 +28,27 @@ class Lists(NamedTuple):
         return self.starts[1:][lists] - self.starts[lists]
 
 
-def unit_copy(rows: csr_array) -> csr_array:
-    """A float32 copy at unit length, in which rows that are zero or not finite are empty."""
-    rows = csr_array(rows, dtype=np.float32, copy=True)
+def lengths_of(rows: csr_array) -> np.ndarray:
+    """Each row's length, or 0 if that is not finite."""
     rows.sum_duplicates()
-    counts = np.diff(rows.indptr)
-    lengths = np.sqrt(np.add.reduceat(np.square(rows.data, dtype=np.float64), rows.indptr[:-1][counts > 0]))
-    lengths[~np.isfinite(lengths) | (lengths == 0)] = np.nan
-    rows.data[:] = np.nan_to_num(rows.data / np.repeat(lengths, counts[counts > 0]), copy=False)
-    rows.eliminate_zeros()
-    return rows
+    filled, lengths = np.diff(rows.indptr) > 0, np.zeros(rows.shape[0])
+    lengths[filled] = np.add.reduceat(np.square(rows.data, dtype=np.float64), rows.indptr[:-1][filled]) ** 0.5
+    return np.where(np.isfinite(lengths), lengths, 0)
 
 
 class PostingsIndex:
     """Rows that share no term are not neighbours."""
 
-    def __init__(self, vectors: csr_array, shard: range, k: int) -> None:
+    def __init__(self, vectors: csr_array, shard: range, k: int, workers: int = 1) -> None:
         self.vectors, self.shard, self.k = vectors, shard, k
-        rows = unit_copy(vectors[shard.start : shard.stop])
+        # Of millions of hashed columns few are in use. Those are numbered from 1, and 0 stands for the rest.
+        self._terms = np.zeros(vectors.shape[1], np.int32)
+        self._terms[vectors.indices[vectors.indptr[shard.start] : vectors.indptr[shard.stop]]] = 1
+        used = np.flatnonzero(self._terms > 0)
+        self._terms[used] = np.arange(1, len(used) + 1)
+        self.term_count = len(used) + 1
+        parts = [slice(shard[block.start], shard[block[-1]] + 1) for block in blocks(len(shard), BLOCK_ROWS)]
+        rows = _stack_without_surplus_twins(map_threads(self._unit_rows, parts, workers), k)
         self.by_row, self.by_term = Lists.of(rows), Lists.of(rows.tocsc())
 
     def neighbours(self, rows: np.ndarray) -> Neighbours:
@@ -52,12 +58,36 @@ class PostingsIndex:
         return found
 
     def queries(self, rows: np.ndarray) -> Lists:
-        return Lists.of(unit_copy(self.vectors[rows]))
+        return Lists.of(self._unit_rows(rows))
 
     def exact_work(self) -> float:
         """How many entries an exact search of the whole catalogue reads, if all shards are like this."""
-        lengths = np.diff(self.by_term.starts)
-        return float(np.square(lengths[lengths > 0] * (self.vectors.shape[0] / len(self.shard))).sum())
+        lengths = np.diff(self.by_term.starts) * (self.vectors.shape[0] / len(self.shard))
+        # Surplus twins are in no list, but they read as much as other rows do.
+        asking = np.count_nonzero(np.diff(self.vectors.indptr[self.shard.start : self.shard.stop + 1]))
+        listed = np.count_nonzero(np.diff(self.by_row.starts))
+        return float(lengths @ lengths) * asking / max(listed, 1)
+
+    def _unit_rows(self, which: np.ndarray | slice) -> csr_array:
+        """A float32 copy at unit length, over this index's terms. Zero and non-finite rows are empty."""
+        rows = csr_array(self.vectors[which], dtype=np.float32, copy=True)
+        lengths = np.repeat(lengths_of(rows), np.diff(rows.indptr))
+        weights = np.divide(rows.data, lengths, out=np.zeros_like(rows.data), where=lengths > 0)
+        rows = csr_array((weights, self._terms[rows.indices], rows.indptr), (rows.shape[0], self.term_count))
+        rows.eliminate_zeros()
+        return rows
+
+
+def _stack_without_surplus_twins(parts: list[csr_array], k: int) -> csr_array:
+    """Of each group of equal rows, all but the first k + 1 are emptied: they lose every tie."""
+    direction = np.random.default_rng(0).standard_normal(parts[0].shape[1])
+    surplus = earlier_twins(np.concatenate([part @ direction for part in parts])) > k
+    rows = vstack(parts, "csr")
+    parts.clear()
+    if np.diff(rows.indptr)[surplus].any():
+        rows.data[np.repeat(surplus, np.diff(rows.indptr))] = 0
+        rows.eliminate_zeros()
+    return rows
 
 
 @kernel

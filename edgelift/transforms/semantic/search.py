@@ -15,7 +15,7 @@ from edgelift.transforms.semantic.clustered import ClusteredIndex
 from edgelift.transforms.semantic.cosine import usable
 from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.semantic.plan import LARGEST_BLOCK, SearchPlan, Task, plan_search
-from edgelift.transforms.semantic.postings import PostingsIndex, unit_copy
+from edgelift.transforms.semantic.postings import PostingsIndex, lengths_of
 from edgelift.transforms.semantic.recall import RECALL_AT, recall, sample_of
 
 EXACT_SPARSE_WORK = 4e9  # Entries of posting lists that an exact search may read: a few seconds' worth.
@@ -42,13 +42,19 @@ class Search:
 
     def run(self, task: Task) -> tuple[np.ndarray, Neighbours]:
         """Ascending rows, and their neighbours as far as this task sees. No pair comes from two tasks."""
-        with self._lock:
-            if task.shard not in self._indexes:
-                self._indexes.clear()
-                self._indexes[task.shard] = self._build(self._plan.shard(task.shard))
-            index = self._indexes[task.shard]
         rows = _usable(self._vectors, range(task.start, task.stop))
-        return rows, index.neighbours(rows)
+        return rows, self._index(task.shard).neighbours(rows)
+
+    def is_exact(self, task: Task) -> bool:
+        """Whether a task misses no neighbour. Among sparse vectors, that depends on the shard's terms."""
+        return isinstance(self._index(task.shard), ExactIndex | PostingsIndex)
+
+    def _index(self, shard: int) -> Index:
+        with self._lock:
+            if shard not in self._indexes:
+                self._indexes.clear()
+                self._indexes[shard] = self._build(self._plan.shard(shard))
+            return self._indexes[shard]
 
     def _build(self, shard: range) -> Index:
         match self._plan.index:
@@ -57,9 +63,9 @@ class Search:
             case "clustered":
                 return ClusteredIndex(self._vectors, shard, self._k, self._workers)
             case "postings" | "all-postings" as name:
-                index = PostingsIndex(self._vectors, shard, self._k)
+                index = PostingsIndex(self._vectors, shard, self._k, self._workers)
                 affordable = name == "all-postings" or index.exact_work() <= EXACT_SPARSE_WORK
-                return index if affordable else BudgetedIndex(index)
+                return index if affordable else BudgetedIndex(index, self._workers)
             case name:
                 from edgelift.transforms.semantic.factory import FactoryIndex
 
@@ -70,9 +76,9 @@ def merge(count: int, k: int, results: Iterable[tuple[np.ndarray, Neighbours]]) 
     """Join what `Search.run` gave for each task of a plan, in any order."""
     merged = Neighbours.empty(count, k)
     for rows, found in results:
-        part = Neighbours(merged.indices[rows], merged.scores[rows])
-        part.absorb(found)
-        merged.indices[rows], merged.scores[rows] = part
+        if (merged.indices[rows, 0] >= 0).any():
+            found = found.absorb(Neighbours(merged.indices[rows], merged.scores[rows]))
+        merged.indices[rows], merged.scores[rows] = found
     return merged
 
 
@@ -90,32 +96,23 @@ def top_k_cosine(vectors: Any, k: int, workers: int | None = None, index: str = 
     return merge(count, k, map_threads(search.run, plan.tasks(), workers))
 
 
-def usable_rows(vectors: Any) -> np.ndarray:
-    """Which rows are finite and not zero."""
-    vectors = _as_vectors(vectors)
-    mask = np.zeros(vectors.shape[0], bool)
-    for block in blocks(len(mask), LARGEST_BLOCK):
-        mask[_usable(vectors, block)] = True
-    return mask
-
-
 def sampled_recall(vectors: Any, neighbours: Neighbours, seed: int) -> float:
     """Recall@10 (or @k, if k is less) of 1,000 random rows' lists, against exact search."""
     vectors = _as_vectors(vectors)
-    sample = sample_of(np.flatnonzero(usable_rows(vectors)), seed)
+    parts = blocks(vectors.shape[0], LARGEST_BLOCK)
+    sample = sample_of(np.concatenate([_usable(vectors, block) for block in parts]), seed)
     k = min(neighbours.indices.shape[1], RECALL_AT)
     truth = Neighbours.empty(len(sample), k)
-    for block in blocks(vectors.shape[0], LARGEST_BLOCK):
+    for block in parts:
         index: Index = (PostingsIndex if issparse(vectors) else ExactIndex)(vectors, block, k)
-        truth.absorb(index.neighbours(sample))
+        truth = truth.absorb(index.neighbours(sample))
     return recall(Neighbours(neighbours.indices[sample], neighbours.scores[sample]), truth)
 
 
 def _usable(vectors: Any, block: range) -> np.ndarray:
     if not issparse(vectors):
         return usable(vectors, block)
-    terms = np.diff(unit_copy(vectors[block.start : block.stop]).indptr)
-    return (block.start + np.flatnonzero(terms)).astype(np.int32)
+    return (block.start + np.flatnonzero(lengths_of(vectors[block.start : block.stop]))).astype(np.int32)
 
 
 def _as_vectors(vectors: Any) -> Any:

@@ -14,7 +14,7 @@ DAMPING = np.outer(DAMPED**-0.5, DAMPED**-0.25)
 
 
 @pytest.mark.parametrize("block_rows", [50, 100_000])
-def test_ordered_tables_equal_a_count_of_pairs(monkeypatch, block_rows):
+def test_the_ordered_table_equals_a_count_of_pairs(monkeypatch, block_rows):
     monkeypatch.setattr(habits, "BLOCK_ROWS", block_rows)
     after = np.zeros((40, 40))
     for items in LISTS:
@@ -22,7 +22,6 @@ def test_ordered_tables_equal_a_count_of_pairs(monkeypatch, block_rows):
             for gap, other in enumerate(items[place + 1 : place + 1 + habits.WINDOW]):
                 after[item, other] += habits.DECAY**gap
     found = Habits.of(histories_of(LISTS, 40), Content())
-    np.testing.assert_allclose(found.follows.toarray(), after * DAMPING, rtol=1e-4)
     np.testing.assert_allclose(found.together.toarray(), (after + after.T / 2) * DAMPING, rtol=1e-4)
 
 

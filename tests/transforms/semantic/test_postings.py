@@ -4,7 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import coo_array, csr_array, random_array
 
-from edgelift.transforms.semantic import Search, SearchPlan, merge, sampled_recall, search, top_k_cosine
+from edgelift.transforms.semantic import (
+    Search,
+    SearchPlan,
+    budgeted,
+    merge,
+    sampled_recall,
+    search,
+    top_k_cosine,
+)
 from tests.transforms.semantic.oracle import assert_same, brute_force
 
 
@@ -42,6 +50,7 @@ def test_shards_and_blocks_change_nothing():
 
 def test_a_large_catalogue_reads_a_budget_and_keeps_its_recall(monkeypatch):
     monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
+    monkeypatch.setattr(budgeted, "BUDGETS", (64, 128, 256, 512, 1024))
     rows = catalogue(6000)
     found, exact = top_k_cosine(rows, 10), top_k_cosine(rows, 10, index="exact")
     recall = (found.scores >= exact.scores[:, -1:] - 1e-6).mean()
@@ -51,8 +60,25 @@ def test_a_large_catalogue_reads_a_budget_and_keeps_its_recall(monkeypatch):
     np.testing.assert_array_equal(found.scores[same], exact.scores[same])
 
 
-def test_twins_beyond_the_budget(monkeypatch):
-    monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
+@pytest.mark.parametrize("exact_work", [0, 1e9])
+def test_a_large_group_of_twins(monkeypatch, exact_work):
+    monkeypatch.setattr(search, "EXACT_SPARSE_WORK", exact_work)
     rows = catalogue(1000)[np.r_[np.arange(1000), np.full(4000, 7)]]
     found = top_k_cosine(rows, 3)
     assert (found.indices[1002:] == [7, 1000, 1001]).all()
+    assert found.indices[1000].tolist() == [7, 1001, 1002]
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_a_budgeted_search_is_the_same_for_any_workers_and_blocks(monkeypatch, signed):
+    monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
+    monkeypatch.setattr(budgeted, "BUDGETS", (128, 512))
+    monkeypatch.setattr(budgeted, "SORTED_AT_ONCE", 700)
+    rows = catalogue(3000)
+    rows.data[::3] *= -1 if signed else 1
+    plan, finer = SearchPlan(3000, "postings", 1600, 3000), SearchPlan(3000, "postings", 1600, 700)
+    first, second = Search(plan, rows, 10, workers=3), Search(finer, rows, 10)
+    found = merge(3000, 10, map(first.run, plan.tasks()))
+    assert_same(found, merge(3000, 10, map(second.run, finer.tasks())))
+    assert sampled_recall(rows, found, 0) >= 0.95
+    assert not first.is_exact(plan.tasks()[-1])

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from edgelift.errors import EdgeliftError
 from edgelift.transforms.neighbours import Neighbours
-from edgelift.transforms.semantic import Search, SearchPlan, merge, sampled_recall, top_k_cosine, usable_rows
+from edgelift.transforms.semantic import Search, SearchPlan, merge, sampled_recall, top_k_cosine
 from tests.transforms.semantic.oracle import assert_same, brute_force, clustered, share_found
 
 APPROXIMATE = ["clustered", "HNSW16", "IVF16,Flat", "IVF16,SQ4"]
@@ -31,7 +31,6 @@ def test_scores_are_cosines_and_bad_vectors_get_no_edge(form, index):
     one_way = {(0, 1): 0.96, (1, 2): -0.96, (0, 2): -1}
     assert edges == pytest.approx(one_way | {(b, a): score for (a, b), score in one_way.items()})
     assert min(edges.values()) >= -1
-    assert usable_rows(vectors).tolist() == [True] * 3 + [False] * 3
 
 
 @every_kind
