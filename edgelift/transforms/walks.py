@@ -5,22 +5,26 @@ seed and the user's index alone, so it does not depend on how users are cut into
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from edgelift.compute import blocks, kernel
-from edgelift.data.arrays import mix
+from edgelift.data.arrays import mix, sort_order
 from edgelift.data.histories import Histories
 from edgelift.transforms.neighbours import Neighbours
+from edgelift.transforms.prefetch import prefetch
 
 #: The paper's settings for Last.FM: S, h - 1 (it counts nodes), a and b.
 NEIGHBOURS, HOPS, COUNT_EXPONENT, POPULARITY_EXPONENT = 32, 5, 0.001, 0.1
-#: Edges that all users' walks may follow together, and that one hop of one user always may.
-TOTAL_STEPS, LEAST_STEPS = 20_000_000_000, 2048
+#: Edges that all users' walks may follow together, and the least and the most for one hop of one user.
+TOTAL_STEPS, LEAST_STEPS, MOST_STEPS = 20_000_000_000, 2048, 131_072
 #: Walk counts held at once.
 CHUNK_CELLS = 1 << 22
+#: A node's edges are asked for this many turns before they are read.
+AHEAD = 8
 
 
 def uniforms(seed: int, users: np.ndarray, count: int) -> np.ndarray:
@@ -53,7 +57,8 @@ class Walks:
     @property
     def steps(self) -> int:
         """The edges that one hop of one user follows at most, from the nodes that were reached first."""
-        return max(LEAST_STEPS, TOTAL_STEPS // max(1, self.histories.user_count * self.hops))
+        share = TOTAL_STEPS // max(1, self.histories.user_count * self.hops)
+        return max(LEAST_STEPS, min(share, MOST_STEPS))
 
     @property
     def cap(self) -> str | None:
@@ -66,23 +71,32 @@ class Walks:
     def _most_items(self) -> int:
         return min(self.histories.item_count, self.hops * min(self.steps, self.adjacency.nnz))
 
+    @cached_property
+    def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Offsets, neighbours, and how far each is from an item. A node lists the nearest first.
+
+        So a walk with too few hops left to end at an item is never taken. In a large graph most are such.
+        """
+        adjacency = self.adjacency
+        near = np.arange(adjacency.shape[0]) < self.histories.item_count
+        distances = np.zeros(len(near), np.int32)
+        for _ in range(self.hops):
+            distances += ~near
+            near |= adjacency @ near.astype(np.float32) > 0
+        distances = distances[adjacency.indices]
+        order = sort_order(np.repeat(np.arange(len(near)), np.diff(adjacency.indptr)), distances)
+        return adjacency.indptr.astype(np.int64), adjacency.indices[order].astype(np.uint32), distances[order]
+
     def counts(self, users: range) -> sp.csr_array:
         """How many walks end at each item that the user does not have: users × items, float64."""
         offsets = np.zeros(len(users) + 1, np.int64)
         items = np.empty(len(users) * self._most_items, np.int32)
         counts = np.empty(len(items))
-        _count_walks(
-            self.histories.offsets[users.start : users.stop + 1].astype(np.int64),
-            np.require(self.histories.items, np.int32, "W"),
-            np.require(self.adjacency.indptr, np.int64, "W"),
-            np.require(self.adjacency.indices, np.int32, "W"),
-            self.histories.item_count,
-            self.hops,
-            self.steps,
-            offsets,
-            items,
-            counts,
-        )
+        starts = self.histories.offsets[users.start : users.stop + 1].astype(np.int64)
+        own = starts - starts[0], self.histories.items[starts[0] : starts[-1]].astype(np.uint32)
+        size = self.adjacency.shape[0] + 1
+        scratch = (*np.empty((2, size), np.uint32), *np.zeros((2, size)), np.zeros(self.histories.item_count))
+        _count_walks(own, self._edges, self.hops, self.steps, scratch, (offsets, items, counts))
         used = slice(offsets[-1])
         return sp.csr_array((counts[used], items[used], offsets), (len(users), self.histories.item_count))
 
@@ -99,8 +113,7 @@ class Walks:
             drawn.indices[rows + chunk.start, columns] = counts.indices[places[rows, columns]]
             walks = np.minimum(counts.data[places[rows, columns]], np.finfo(np.float32).max)
             drawn.scores[rows + chunk.start, columns] = walks
-        order = np.lexsort((drawn.indices, -drawn.scores))
-        return Neighbours(*(np.take_along_axis(part, order, axis=1) for part in drawn))
+        return Neighbours.best(*drawn)
 
 
 @dataclass(frozen=True)
@@ -160,22 +173,9 @@ class Candidates:
 
 
 @kernel
-def _count_walks(
-    user_offsets: np.ndarray,
-    user_items: np.ndarray,
-    node_offsets: np.ndarray,
-    neighbours: np.ndarray,
-    item_count: int,
-    hops: int,
-    steps: int,
-    offsets: np.ndarray,
-    items: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    node_count = len(node_offsets) - 1
-    arriving, totals = np.zeros(node_count), np.zeros(node_count)
-    frontier, reached = np.zeros(node_count + 1, np.int32), np.zeros(node_count + 1, np.int32)
-    leaving = np.zeros(node_count)
+def _count_walks(own: tuple, edges: tuple, hops: int, steps: int, scratch: tuple, out: tuple) -> None:
+    (user_offsets, user_items), (node_offsets, neighbours, distances) = own, edges
+    (frontier, reached, leaving, arriving, totals), (offsets, items, counts) = scratch, out
     end = 0
     for row in range(len(user_offsets) - 1):
         first, last = user_offsets[row], user_offsets[row + 1]
@@ -183,22 +183,33 @@ def _count_walks(
         for place in range(size):
             frontier[place], leaving[place] = user_items[last - 1 - place], 1.0
             totals[frontier[place]] = 1.0  # so that the user's own items are never listed
-        for _ in range(hops):
+        for hop in range(hops):
             found, left = 0, steps
             for place in range(size):
+                if not left:
+                    break
+                soon, later = (
+                    frontier[min(place + AHEAD, size - 1)],
+                    frontier[min(place + 2 * AHEAD, size - 1)],
+                )
+                prefetch(node_offsets, later, later + 1)
+                prefetch(neighbours, node_offsets[soon], node_offsets[soon] + 1)
+                prefetch(distances, node_offsets[soon], node_offsets[soon] + 1)
                 start = node_offsets[frontier[place]]
-                stop = min(node_offsets[frontier[place] + 1], start + left)
-                left -= stop - start
-                for edge in range(start, stop):
-                    node = neighbours[edge]
-                    reached[found] = node
+                for edge in range(
+                    np.uint64(start), np.uint64(min(node_offsets[frontier[place] + 1], start + left))
+                ):
+                    if distances[edge] >= hops - hop:
+                        break
+                    node = reached[found] = neighbours[edge]
                     found += arriving[node] == 0
                     arriving[node] += leaving[place]
+                    left -= 1
             size = found
             for place in range(size):
                 node = reached[place]
                 frontier[place], leaving[place], arriving[node] = node, arriving[node], 0.0
-                if node < item_count:
+                if node < len(totals):
                     if totals[node] == 0:
                         items[end] = node
                         end += 1
