@@ -58,8 +58,8 @@ def _prepare(inputs: Inputs, settings: Settings, linked: Reads) -> Prepare:
 
 def _text(
     inputs: Inputs, settings: Settings, prepared: Prepare, has_text: bool, model: Model | None
-) -> tuple[Nearest | None, TermVectors | None, Nearest | None]:
-    """Neighbours by dense vectors, TF-IDF rows, and neighbours by those. Only those in use are computed."""
+) -> tuple[Nearest | None, Nearest | None]:
+    """Neighbours by dense vectors, and by TF-IDF rows."""
 
     def nearest(vectors: Vectors, index: str = settings.index, name: str = "search") -> Nearest:
         # At least what the labeller needs, so that changing k, or the relations, searches nothing again.
@@ -67,13 +67,11 @@ def _text(
         return Nearest(Search(vectors, k, index, settings.memory_bytes), name)
 
     texts = Texts(ChooseTexts(prepared, settings.text))
-    encoded = model is not None and model.kind != "tfidf"
-    terms = TermVectors(Terms(texts), only=not (encoded or inputs["vectors"])) if has_text else None
+    terms = TermVectors(Terms(texts), only=not inputs["vectors"])
     if inputs["vectors"]:
         # These may come from images or prices, so the text gets a search of its own.
         given = GivenVectors(prepared, _reads(inputs, "vectors", "vectors"))
-        return nearest(given), terms, nearest(terms, "auto", "lexical_search") if terms else None
-    if model is not None and encoded:
-        pooled = PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)
-        return nearest(pooled), terms, None
-    return None, terms, nearest(terms) if terms else None
+        return nearest(given), nearest(terms, "auto", "lexical_search") if has_text else None
+    if model is not None and model.kind != "tfidf":
+        return nearest(PooledVectors(Embed(texts, model), settings.recipe == "default", settings.seed)), None
+    return None, nearest(terms) if has_text else None

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from edgelift.pipeline.stages.catalogue import Catalogue
 from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.search import Nearest
-from edgelift.pipeline.stages.vectors import TermVectors
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,6 @@ class Sources:
 
     prepared: Prepare
     catalogue: Catalogue
-    #: Neighbours by an encoder's or the user's vectors; TF-IDF rows; and neighbours by those.
+    #: Neighbours by an encoder's or the user's vectors, and by TF-IDF rows.
     dense: Nearest | None
-    terms: TermVectors | None
     lexical: Nearest | None
