@@ -13,7 +13,8 @@ from edgelift.compute import blocks
 from edgelift.data.histories import Histories
 from edgelift.transforms.labels.inner import ages, inner_slice, select
 
-DIMENSION = 128
+#: The directions that are kept when histories say which ones matter, and when they do not.
+DIMENSION, UNGUIDED_DIMENSION = 128, 256
 #: Fewer items than this cannot show what is common to all, so their vectors are left as they are.
 LEAST_ITEMS = 100
 #: The numbers in a sample of vectors.
@@ -22,6 +23,8 @@ SAMPLE_CELLS = 40_000_000
 WINDOW, DECAY = 5, 0.8
 #: Agreement counts once it is this many standard errors above what unrelated texts would show.
 LEAST_EVIDENCE = 3.0
+#: With fewer pairs than this for each dimension, agreement would describe a few users and no one else.
+LEAST_PAIRS = 3
 #: Damping of the whitening; the weight of plain variance beside agreement; an unpaired item's weight.
 RIDGE, PRIOR, BASE = 0.01, 1.0, 0.1
 
@@ -29,7 +32,7 @@ RIDGE, PRIOR, BASE = 0.01, 1.0, 0.1
 @dataclass(frozen=True)
 class Projection:
     mean: np.ndarray  # d
-    axes: np.ndarray | None  # d × at most DIMENSION; None changes nothing
+    axes: np.ndarray | None  # d × the directions kept; None changes nothing
 
     def apply(self, vectors: np.ndarray) -> np.ndarray:
         """Unit vectors, float32. Zero rows stay zero, and a row's result does not depend on the others."""
@@ -63,10 +66,7 @@ def fit_projection(vectors: np.ndarray, histories: Histories, seed: int) -> Proj
     pairs = _pairs(_sample_users(inner_slice(histories, seed).rest, budget, random), usable)
     sample = np.union1d(pairs.indices, random.permutation(np.flatnonzero(usable))[: budget // 4])
     pairs = pairs[sample][:, sample]
-    # Items count by their pairs, and each one a little, or a catalogue's cold part would be ignored.
-    weights = pairs.sum(axis=1)
-    weights += max(BASE * weights.mean(), 1)
-    weights /= weights.sum()
+    weights = _item_weights(pairs, vectors.shape[1])
     centred = np.array(vectors[sample], np.float32)
     mean = weights @ centred
     centred -= mean
@@ -80,7 +80,7 @@ def fit_projection(vectors: np.ndarray, histories: Histories, seed: int) -> Proj
     agreement = _agreement(centred @ axes, pairs)
     prior = np.diag(variances / variances.max()) * PRIOR / np.sqrt(max(pairs.nnz, 1))
     strengths, directions = np.linalg.eigh(agreement + prior)
-    kept = np.flatnonzero(strengths > 0)[::-1][:DIMENSION]
+    kept = np.flatnonzero(strengths > 0)[::-1][: DIMENSION if agreement.any() else UNGUIDED_DIMENSION]
     axes = axes @ (directions[:, kept] * strengths[kept] ** 0.25)
     return Projection(mean, np.rint(axes * (2**20 / np.abs(axes).max())))
 
@@ -105,6 +105,19 @@ def _pairs(histories: Histories, usable: np.ndarray) -> sp.csr_array:
     return pairs + pairs.T
 
 
+def _item_weights(pairs: sp.csr_array, width: int) -> np.ndarray:
+    """Items count by their pairs, and each one a little, or a catalogue's cold part would be ignored.
+
+    Where that leaves fewer items that matter than dimensions, whitening would push just those apart, so the
+    weights tend to be equal.
+    """
+    weights = pairs.sum(axis=1)
+    weights += max(BASE * weights.mean(), 1)
+    weights /= weights.sum()
+    crowding = (width * np.sum(weights**2)) ** 2
+    return (weights + crowding / len(weights)) / (1 + crowding)
+
+
 def _principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variances and axes (d × rank) of weighted, centred rows, from the smaller of their two products."""
     wide = rows.shape[0] < rows.shape[1]
@@ -118,6 +131,6 @@ def _agreement(whitened: np.ndarray, pairs: sp.csr_array) -> np.ndarray:
     """The covariance between the two items of a pair; zero if it could be chance, as with shuffled titles."""
     covariance = (whitened.T @ (pairs @ whitened)).astype(float)
     noise = np.sqrt(2 * np.sum(pairs.data**2) * np.sum(np.mean(whitened**2, axis=0) ** 2))
-    if np.trace(covariance) <= LEAST_EVIDENCE * noise:
+    if pairs.nnz < LEAST_PAIRS * len(covariance) or np.trace(covariance) <= LEAST_EVIDENCE * noise:
         return np.zeros_like(covariance)
     return covariance / pairs.sum()

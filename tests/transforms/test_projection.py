@@ -67,3 +67,20 @@ def test_too_few_or_identical_vectors_are_left_alone(vectors):
     vectors = vectors.astype(np.float32)
     fitted = fit_projection(vectors, histories_of([[0, 1, 2]], len(vectors)), 0)
     np.testing.assert_array_equal(fitted.apply(vectors), vectors)
+
+
+def test_a_few_users_do_not_bend_a_whole_catalogue():
+    vectors = unit(planted.topic_vectors(width=400) + np.random.default_rng(0).normal(size=(ITEMS, 400)))
+    few = histories_of([np.flatnonzero(topic == TOPICS)[:8].tolist() for topic in range(3)], ITEMS)
+    mapped = fit_projection(vectors, few, 0).apply(vectors)
+    assert mapped.shape[1] == projection.UNGUIDED_DIMENSION
+    assert purity(mapped) > 0.95 * purity(vectors)
+
+
+def test_a_small_core_of_busy_items_stays_together_in_a_cold_catalogue():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(ITEMS, 300))
+    vectors[:60] += 0.7 * rng.normal(size=300)
+    busy = histories_of([rng.permutation(60)[:10].tolist() for _ in range(500)], ITEMS)
+    mapped = fit_projection(unit(vectors), busy, 0).apply(unit(vectors))
+    assert (top_k_cosine(mapped, 5, workers=1).indices[:60] < 60).mean() > 0.9
