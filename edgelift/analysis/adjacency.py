@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgelift.compute import blocks, kernel
+from edgelift.data.arrays import group_starts
 from edgelift.errors import EdgeliftError
 
 MOST_EDGES = 500_000_000  # so that the kernels' places fit 32 bits
@@ -113,15 +114,18 @@ def distinct_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def distinct(values: np.ndarray) -> np.ndarray:
-    """`np.unique` for an array that may be sorted in place, which is several times faster and smaller."""
+    """`np.unique` in place, which is several times faster and needs no copy."""
     values.sort()
-    repeats = values[1:] == values[:-1]
-    return values[np.concatenate([[True], ~repeats])] if repeats.any() else values
+    firsts, count = group_starts(values), 0
+    for piece, marks in zip(pieces(values), pieces(firsts), strict=True):
+        kept = piece.compress(marks)
+        values[count : (count := count + len(kept))] = kept
+    return values[:count]
 
 
-def pieces(pairs: np.ndarray) -> list[np.ndarray]:
+def pieces(values: np.ndarray) -> list[np.ndarray]:
     """Views small enough that work on one stays in the cache, and needs no copy of the whole."""
-    return [pairs[block.start : block.stop] for block in blocks(len(pairs), 1 << 16)]
+    return [values[block.start : block.stop] for block in blocks(len(values), 1 << 16)]
 
 
 def _inverse(labels: np.ndarray) -> np.ndarray:

@@ -29,9 +29,9 @@ class Parts(NamedTuple):
         homes = parts[np.where(order[hubs] > order[others], hubs, others)]  # the deeper end's
         sizes = np.bincount(parts) + 1
         counts = np.bincount(homes, minlength=len(sizes))
-        kept = np.flatnonzero(counts < sizes * (sizes - 1) // 2)
-        kept = kept[kept > 0]  # part 0 is the other components
-        kept = kept[np.argsort(-sizes[kept], kind="stable")]
+        incomplete = np.flatnonzero(counts < sizes * (sizes - 1) // 2)
+        ranked = incomplete[np.argsort(-sizes[incomplete], kind="stable")]
+        kept = ranked[ranked > 0]  # part 0 is the other components
         stops = np.cumsum(counts)[kept]
         spans = np.stack([stops - counts[kept], stops], axis=1)
         return cls(graph, sizes[kept], spans, graph.edges[np.argsort(homes, kind="stable")])

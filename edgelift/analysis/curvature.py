@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from edgelift.analysis.adjacency import Adjacency, split_pairs
-from edgelift.analysis.edge_curvature import count_steps, curvature_of
+from edgelift.analysis.edge_curvature import curvature_of, is_quick
 from edgelift.analysis.edge_samples import every_edge, sample_edges, union
 from edgelift.analysis.intervals import mean_interval
 from edgelift.analysis.network import Network
@@ -93,8 +93,8 @@ def ricci_curvature(
 
 
 def measure_curvature(network: Network, settings: Settings, solve: Solver | None = None) -> Curvature:
-    graph, alpha = network.adjacency, float(settings.alpha)
-    quick = 100 * len(graph.edges) <= settings.budget and count_steps(graph, graph.edges) <= settings.budget
+    graph, alpha = network.adjacency, settings.alpha
+    quick = is_quick(graph, graph.edges, settings.budget)
     groups = (
         every_edge(network)
         if quick or settings.exact

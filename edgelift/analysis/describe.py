@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgelift.analysis.adjacency import Adjacency
 from edgelift.analysis.curvature import Curvature, Solver, measure_curvature
 from edgelift.analysis.distances import Component
 from edgelift.analysis.hyperbolicity import measure_hyperbolicity
@@ -28,11 +29,11 @@ class Measured(NamedTuple):
 def measure(network: Network, settings: Settings, solve: Solver | None = None) -> Measured:
     """Count a graph's parts, and take the measures that `settings` want."""
     entry, curvature = _count(network), None
-    if settings.wants("hyperbolicity"):
-        entry["hyperbolicity"] = dict(vars(measure_hyperbolicity(network.adjacency, settings)))
     if settings.wants("curvature"):
         curvature = measure_curvature(network, settings, solve)
         entry["curvature"] = curvature.summary
+    if settings.wants("hyperbolicity"):
+        entry["hyperbolicity"] = dict(vars(measure_hyperbolicity(network.adjacency, settings)))
     return Measured(entry, curvature)
 
 
@@ -57,10 +58,9 @@ def measure_augmented(
 def geometry_of(graphs: dict[str, Measured], settings: Settings) -> dict[str, Any]:
     """What `geometry.json` holds. Settings that change no result are left out."""
     chosen = {name: value for name, value in asdict(settings).items() if name not in ("workers", "budget")}
-    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in chosen.items()}
     return {
         "format_version": schema.FORMAT_VERSION,
-        "settings": plain | {"confidence": CONFIDENCE},
+        "settings": chosen | {"confidence": CONFIDENCE},
         "graphs": {name: measured.entry for name, measured in graphs.items()},
     }
 
@@ -88,7 +88,8 @@ def _delta_by_relation(network: Network, settings: Settings) -> dict[str, Any]:
     share = replace(settings, budget=settings.budget / len(added))
 
     def measure_with(name: str) -> dict[str, Any]:
-        graph = network.keeping(interactions, name).adjacency
+        alone = network.keeping(interactions, name)
+        graph = Adjacency.from_ends(alone.sources, alone.targets)  # `.adjacency` would share a lock
         sample = sample_gaps(Component.largest(graph), QUADRUPLES // 4, share)
         return {
             "delta_mean": sample.mean,

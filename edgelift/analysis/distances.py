@@ -8,7 +8,7 @@ from edgelift.analysis.adjacency import Adjacency
 from edgelift.analysis.wavefront import BATCH, Wavefront
 from edgelift.compute import blocks, map_threads
 
-SWEEPS = 3
+SWEEPS = 5
 
 
 class Component(NamedTuple):

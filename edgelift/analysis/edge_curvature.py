@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edgelift.analysis.adjacency import Adjacency, split_pairs
+from edgelift.analysis.adjacency import Adjacency, pieces, split_pairs
 from edgelift.analysis.transport import transport_costs
 from edgelift.compute import map_threads
 from edgelift.data.arrays import group_starts
@@ -16,8 +16,11 @@ FEWEST_BLOCK_STEPS, MOST_BLOCK_STEPS = 2e7, 2e9
 
 def curvature_of(graph: Adjacency, edges: np.ndarray, alpha: float, workers: int | None) -> np.ndarray:
     """The VALUES of some sorted edges."""
-    pieces = [edges[block.start : block.stop] for block in plan_blocks(graph, edges)]
-    return np.concatenate(map_threads(lambda piece: block_curvature(graph, piece, alpha), pieces, workers))
+    work = [edges[block.start : block.stop] for block in plan_blocks(graph, edges)]
+    # The largest hubs go first, since their blocks may be long.
+    return np.concatenate(
+        map_threads(lambda piece: block_curvature(graph, piece, alpha), work[::-1], workers)[::-1]
+    )
 
 
 def block_curvature(graph: Adjacency, edges: np.ndarray, alpha: float) -> np.ndarray:
@@ -40,10 +43,14 @@ def block_curvature(graph: Adjacency, edges: np.ndarray, alpha: float) -> np.nda
     return values
 
 
-def count_steps(graph: Adjacency, edges: np.ndarray) -> float:
-    """About how much work some sorted edges take."""
-    hubs = split_pairs(edges)[0]
-    return float(_edge_steps(graph, edges).sum() + _hub_steps(graph, hubs[group_starts(hubs)]).sum())
+def is_quick(graph: Adjacency, edges: np.ndarray, budget: float) -> bool:
+    """Whether some sorted edges take at most about `budget` steps."""
+    for piece in reversed(pieces(edges)):
+        hubs = split_pairs(piece)[0]
+        budget -= _edge_steps(graph, piece).sum() + _hub_steps(graph, hubs[group_starts(hubs)]).sum()
+        if budget < 0:
+            return False
+    return True
 
 
 def plan_blocks(graph: Adjacency, edges: np.ndarray) -> list[range]:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgelift.analysis.adjacency import distinct, distinct_pairs, pieces, split_pairs
-from edgelift.analysis.edge_curvature import count_steps
+from edgelift.analysis.edge_curvature import is_quick
 from edgelift.analysis.network import Network
 from edgelift.data.arrays import mix
 
 #: The whole graph's sample starts with an edge for this many steps, and shrinks until it is quick.
 STEPS_PER_DRAW, FEWEST_EDGES = 160_000, 400
+#: A sample can be of any size, so it gets less of the budget than measuring every edge would.
+SAMPLE_SHARE = 2 / 3
 #: A relation's sample is its part of that one, topped up to this share of its size.
 RELATION_SHARE, FEWEST_RELATION_EDGES = 1 / 8, 40
 
@@ -44,7 +46,7 @@ def sample_edges(network: Network, budget: float, seed: int) -> list[Group]:
             shared = np.searchsorted(queue.tickets, whole.tickets[:count][-1], "right")
             size = max(int(shared), int(count * share), FEWEST_RELATION_EDGES)
             groups.append(_group(network, queue.pairs[:size], queue.population))
-        if count == FEWEST_EDGES or count_steps(graph, union(groups)) <= 2 / 3 * budget:
+        if count == FEWEST_EDGES or is_quick(graph, union(groups), SAMPLE_SHARE * budget):
             return groups
         count = max(count * 4 // 5, FEWEST_EDGES)
 

@@ -56,9 +56,11 @@ def _edges_from(run: Graph, network: Network, relation: str, nodes: np.ndarray) 
     wanted = np.zeros(len(network.nodes), bool)
     wanted[nodes] = True
     sources, targets = (ends[network.relations[relation]] for ends in (network.sources, network.targets))
-    rows = np.flatnonzero(wanted[sources])
-    edges = pa.concat_tables(run.edge_blocks(relation, ["weight", "position"])).take(rows)
-    edges = edges.append_column("source", [sources[rows]]).append_column("target", [targets[rows]])
+    chosen, found, start = wanted[sources], [], 0
+    for block in run.edge_blocks(relation, ["weight", "position"]):
+        found.append(block.filter(chosen[start : (start := start + len(block))]))
+    edges = pa.concat_tables(found)
+    edges = edges.append_column("source", [sources[chosen]]).append_column("target", [targets[chosen]])
     return edges.sort_by([("weight", "descending"), ("position", "descending")])
 
 

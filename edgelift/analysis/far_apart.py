@@ -52,6 +52,7 @@ def widest_gap(
     parts: Parts, low: int, high: int, allowance: Allowance, workers: int | None
 ) -> tuple[int, int]:
     """Narrow known bounds on the widest gap, until they meet or the allowance runs out."""
+    allowance.spend(STEPS_PER_EDGE * len(parts.edges))
     unsettled = 0
     for part, size in enumerate(parts.sizes.tolist()):
         if min(size // 2, high) <= low:

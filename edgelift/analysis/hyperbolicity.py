@@ -53,8 +53,9 @@ def delta_hyperbolicity(
 
 def measure_hyperbolicity(graph: Adjacency, settings: Settings) -> Hyperbolicity:
     component = Component.largest(graph).centred()
-    searching = settings.samples is None and STEPS_PER_EDGE * len(graph.edges) <= Allowance.of(settings).steps
-    parts = Parts.of(component) if searching else None
+    # Finding the parts is worth it only if there are steps left to search them.
+    affordable = 2 * STEPS_PER_EDGE * len(graph.edges) <= Allowance.of(settings).steps
+    parts = Parts.of(component) if affordable and settings.samples is None else None
     if parts is not None and not len(parts.sizes) and len(component.nodes) >= 4:  # a tree, or one of cliques
         sample = Sample.of_zeros(QUADRUPLES)
     else:

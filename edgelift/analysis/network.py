@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from edgelift.analysis.adjacency import Adjacency, join_pairs
+from edgelift.analysis.settings import switch
 from edgelift.compute import map_threads
 from edgelift.data import readers
 from edgelift.data.arrays import number_ids
@@ -39,6 +40,7 @@ class Network:
         `bipartite` says whether the two ends are separate sets of nodes. By default they are for a matrix
         that is not square, and for a table with user and item columns rather than `src` and `dst`.
         """
+        bipartite = None if bipartite is None else switch("bipartite", bipartite)
         if sp.issparse(graph):
             return _from_matrix(graph, bipartite)
         if hasattr(graph, "is_multigraph"):
@@ -70,12 +72,13 @@ class Network:
         def read(name: str) -> None:
             start = relations[name].start
             blocks = run.edge_blocks(name, ["src_type", "src", "dst_type", "dst"], coded=True)
-            for block in _joined(blocks, 3 * run.node_count):
+            for block in _joined(blocks, 2 * run.node_count):
                 rows = slice(start, start := start + len(block))
                 if start <= relations[name].stop:  # if not, `run` is about to say so
                     sources[rows], targets[rows] = run.numbers(block)
 
         map_threads(read, names, min(workers or 4, 4))
+        pa.default_memory_pool().release_unused()
         return Network(nodes.select(["type", "id", "title"]), sources, targets, relations)
 
     def keeping(self, *relations: str) -> "Network":

@@ -35,14 +35,13 @@ def find_near_sinks(
     touched, wanted, found = scratch[0], scratch[1], scratch[2]
     sinks, mark = neighbours[offsets[hub] : offsets[hub + 1]], hub + 1
     word_count = (len(sinks) + 63) >> 6
-    used = 0
     volume: Any = np.int64(0)  # with a plain 0, numba would compile `_mark_wanted` twice
     for place in range(len(sinks)):
-        node, degree = reach[sinks[place]], offsets[sinks[place] + 1] - offsets[sinks[place]]
-        node.mark, node.start, node.stop, node.far_stop, node.place = mark, used, used, 0, place
-        used += min(degree, word_count)
-        volume += degree
+        node = reach[sinks[place]]
+        node.mark, node.start, node.stop, node.far_stop, node.place = mark, 0, 0, 0, place
+        volume += offsets[sinks[place] + 1] - offsets[sinks[place]]
     few = _mark_wanted(offsets, neighbours, bipartite, others, hub, reach, wanted, volume)
+    used = 0
     for word in range(word_count):
         count = 0
         for bit in range(min(64, len(sinks) - 64 * word)):
@@ -61,7 +60,9 @@ def find_near_sinks(
         for other in touched[:count]:
             node = reach[other]
             if node.mark != mark:
-                node.mark, node.start, node.stop, node.far_stop, node.place = mark, used, used, 0, -1
+                node.mark, node.stop, node.far_stop, node.place = mark, 0, 0, -1
+            if not node.stop:
+                node.start, node.stop = used, used
                 used += min(offsets[other + 1] - offsets[other], word_count - word)
             entries[node.stop].word, entries[node.stop].bits, node.bits = word, node.bits, 0
             node.stop += 1

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
 
@@ -12,9 +13,9 @@ from edgelift.analysis.adjacency import Adjacency
 from edgelift.analysis.curvature import Solver
 from edgelift.analysis.describe import AFTER, BEFORE, INPUT, Measured, geometry_of, measure, measure_augmented
 from edgelift.analysis.network import Network
-from edgelift.analysis.settings import Settings
+from edgelift.analysis.settings import Settings, switch
 from edgelift.compute import map_threads
-from edgelift.data import storage
+from edgelift.data import buckets, storage
 from edgelift.data.graph import MANIFEST, Graph, load
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline import folder
@@ -52,28 +53,25 @@ def geometry(
     The options are those of `edgelift geometry` (docs/geometry.md).
     """
     settings = Settings(alpha, exact, only, samples, time_limit, seed, workers)
+    report, workers = switch("report", report), settings.workers
     if not (out := os.fspath(out)):
         raise EdgeliftError("--out is empty. Give it a folder.")
-    if runner not in get_args(RunnerName):
-        raise EdgeliftError(f"--runner is one of {', '.join(get_args(RunnerName))}, not {runner!r}.")
-    if (runner != "local" or beam_options) and not (exact and settings.wants("curvature")):
-        raise EdgeliftError(
-            "Beam only spreads the curvature of --exact. Add that, or drop the runner's options."
-        )
+    on_beam = _check_runner(runner, beam_options, settings)
     run = _as_run(graph)
-    if run and (columns or bipartite is not None):
+    roles = _columns(columns)
+    if run and (roles or bipartite is not None):
         raise EdgeliftError(f"{run.path} is a run, which needs no --columns.")
-    network = Network.of_run(run, workers) if run else Network.of(graph, _columns(columns), bipartite)
+    network = Network.of_run(run, workers) if run else Network.of(graph, roles, bipartite)
 
     with folder.claim(out, "geometry"):
         work = Work.of(out, runner, workers)
 
         def solve(adjacency: Adjacency, quick: bool) -> np.ndarray | None:
-            if quick and runner == "local" and not beam_options:  # done before Beam would have started
+            if quick and not on_beam:  # done before Beam would have started
                 return None
             from edgelift.pipeline import runners
 
-            stage = EdgeCurvature(EdgeCurvature.upload(work, adjacency), float(alpha))
+            stage = EdgeCurvature(EdgeCurvature.upload(work, adjacency), settings.alpha)
             runners.execute([stage], work, runner, workers, beam_options, quiet)
             return stage.values(work)
 
@@ -86,6 +84,23 @@ def geometry(
     return result
 
 
+def _check_runner(runner: RunnerName, beam_options: Sequence[str], settings: Settings) -> bool:
+    """Whether Beam was asked for by name. If so, its options are checked before the graph is read."""
+    if not (isinstance(runner, str) and runner in get_args(RunnerName)):
+        raise EdgeliftError(f"--runner is one of {', '.join(get_args(RunnerName))}, not {runner!r}.")
+    if runner == "local" and not beam_options:
+        return False
+    if not (settings.exact and settings.wants("curvature")):
+        raise EdgeliftError(
+            "Beam only spreads the curvature of --exact. Add that, or drop the runner's options."
+        )
+    from edgelift.pipeline.runners import check_options
+
+    check_options(runner, beam_options)
+    buckets.configure(beam_options)
+    return True
+
+
 def _as_run(graph: Any) -> Graph | None:
     if not isinstance(graph, str | os.PathLike):
         return graph if isinstance(graph, Graph) else None
@@ -95,12 +110,12 @@ def _as_run(graph: Any) -> Graph | None:
 
 
 def _columns(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
-    try:
-        return parse_columns(columns or {})
-    except ValueError:
-        raise EdgeliftError(
-            f"--columns is ROLE=COLUMN pairs, such as src=1,dst=2 or user=uid,item=sku, not {columns!r}."
-        ) from None
+    with suppress(ValueError):
+        if isinstance(roles := parse_columns({} if columns is None else columns), dict):
+            return roles
+    raise EdgeliftError(
+        f"--columns is ROLE=COLUMN pairs, such as src=1,dst=2 or user=uid,item=sku, not {columns!r}."
+    )
 
 
 def _measure(network: Network, is_run: bool, settings: Settings, solve: Solver | None) -> dict[str, Measured]:

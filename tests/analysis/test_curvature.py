@@ -12,6 +12,8 @@ from GraphRicciCurvature.OllivierRicci import OllivierRicci, _get_single_node_ne
 from edgelift import EdgeliftError
 from edgelift.analysis import ricci_curvature, transport
 from edgelift.analysis.curvature import measure_curvature
+from edgelift.analysis.edge_curvature import block_curvature
+from edgelift.analysis.edge_samples import sample_edges
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings
 from tests.analysis.graphs import edge_table, hub_graph, random_graph
@@ -192,6 +194,28 @@ def test_samples_are_seeded_exact_on_each_edge_and_their_intervals_cover():
     for part in (lambda result: result.summary, lambda result: result.summary["relations"]["b"]):
         intervals = [part(sample)["interval"] for sample in samples]
         assert 88 <= sum(low <= part(truth)["mean"] <= high for low, high in intervals) < 100
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_an_edge_solved_alone_has_the_value_that_it_has_among_all(seed):
+    graph = Network.of(hub_graph(seed) if seed < 2 else random_graph(seed, 60)).adjacency
+    together = block_curvature(graph, graph.edges, 0.3)
+    for start in range(5):
+        some = slice(start, None, 23)
+        assert np.array_equal(block_curvature(graph, graph.edges[some].copy(), 0.3), together[some])
+
+
+def test_samples_are_uniform_and_relations_share_the_whole_graphs():
+    edges = list(nx.gnm_random_graph(300, 4000, 0).edges)
+    table = edge_table(edges + edges[:100]).append_column("relation", [["large"] * 3900 + ["small"] * 200])
+    network, drawn = Network.of(table), []
+    for seed in range(200):
+        whole, large, small = sample_edges(network, 1, seed)
+        assert (len(whole.edges), len(small.edges), small.population) == (400, 50, 200)
+        assert len(large.edges) > 350 and np.isin(large.edges, whole.edges).all()
+        drawn.append(whole.edges)
+    counts = np.unique(drawn, return_counts=True)[1]
+    assert len(counts) == 4000 and counts.std() == pytest.approx((200 * 0.1 * 0.9) ** 0.5, rel=0.05)
 
 
 @pytest.mark.parametrize(

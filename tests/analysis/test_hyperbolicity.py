@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 from edgelift import EdgeliftError
-from edgelift.analysis import delta_hyperbolicity, far_apart
+from edgelift.analysis import delta_hyperbolicity, far_apart, wavefront
 from edgelift.analysis.biconnected import Parts
 from edgelift.analysis.distances import Component
 from edgelift.analysis.hyperbolicity import measure_hyperbolicity
@@ -123,9 +123,32 @@ def test_distances_and_diameter_equal_scipy(graph):
     truth = sp.csgraph.shortest_path(nx.to_scipy_sparse_array(graph), unweighted=True)[np.ix_(labels, labels)]
     for count in (1, 65, 256):
         assert np.array_equal(component.distances(component.nodes[:count], component.nodes), truth[:, :count])
+        some = np.random.default_rng(count).choice(len(truth), count, replace=False)
+        assert np.array_equal(component.distances_among(component.nodes[some]), truth[np.ix_(some, some)])
     assert component.diameter(0, 1e12, 2) == (truth.max(), truth.max())
     low, high = component.diameter(0, 0, 2)
     assert low <= truth.max() <= high
+
+
+@pytest.mark.parametrize("meet_steps", [1e-3, 0.3, 1e9])
+def test_searches_that_meet_early_late_or_never_equal_networkx(meet_steps, monkeypatch):
+    monkeypatch.setattr(wavefront, "MEET_STEPS", meet_steps)
+    for seed in range(28):
+        graph = nx.disjoint_union(connected(random_graph(seed, 150)), nx.path_graph(2))
+        component = Component.largest(Network.of(graph).adjacency)
+        nodes = np.random.default_rng(seed).permutation(component.nodes)[:: 1 + seed % 4].copy()
+        labels = component.graph.labels[nodes].tolist()
+        rows = (nx.single_source_shortest_path_length(graph, label) for label in labels)
+        assert component.distances_among(nodes).tolist() == [[row[label] for label in labels] for row in rows]
+
+
+def test_a_tree_of_cliques_needs_no_sample_and_one_more_edge_does():
+    graph = nx.barbell_graph(5, 3)
+    result = delta_hyperbolicity(graph)
+    assert every_delta(graph).max() == result.delta_max == result.delta_mean == result.batches == 0
+    assert (result.delta_mean_interval, result.delta_max_is_exact) == ([0, 0], True)
+    graph.add_edge(0, 5)
+    assert delta_hyperbolicity(graph).delta_mean == pytest.approx(every_delta(graph).mean(), abs=0.002)
 
 
 def test_only_the_largest_component_counts():

@@ -1,8 +1,11 @@
 import json
 import subprocess
 import sys
+from decimal import Decimal
+from fractions import Fraction
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -101,7 +104,8 @@ def test_bad_input_leaves_an_earlier_result(ring, tmp_path):
         *({"alpha": alpha} for alpha in (-0.1, 1.5, float("nan"), "half")),
         *({"samples": samples} for samples in (0, 2.5, 10**12)),
         {"only": "delta"},
-        {"time_limit": 0},
+        *({"time_limit": seconds} for seconds in (0, float("inf"))),
+        {"exact": "no"},
         {"time_limit": 5, "samples": 5},
         {"seed": -1},
         {"workers": 0},
@@ -114,6 +118,32 @@ def test_a_bad_option_is_named_before_anything_is_written(ring, tmp_path, option
     with pytest.raises(EdgeliftError, match=next(iter(options)).replace("_", "-")):
         edgelift.geometry(ring, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+ODD = [
+    *(None, True, False, 0, 1, 3, -1, 2**64, 10**400, 0.25, -0.0, 5e-324, 1 - 1e-16, 1e308, 1j),
+    *(float("nan"), float("inf"), Fraction(1, 3), Decimal("0.5"), np.float32(0.1), np.uint8(2), np.True_),
+    *("", " ", "1", "no", "=", "src=1,src=2", "\0", b"1", [], [1, 2], {"src": None}, {1: 2}, np.ones(2)),
+]
+
+
+@pytest.mark.parametrize(
+    "name", "exact only alpha samples time_limit columns bipartite report seed runner workers".split()
+)
+def test_any_odd_option_is_refused_by_name_or_recorded_as_plain_json(name, ring, tmp_path):
+    for value in ODD:
+        try:
+            result = edgelift.geometry(ring, tmp_path / "out", **{"report": False, name: value})
+        except EdgeliftError as error:
+            assert name.replace("_", "-") in str(error), value
+        else:
+            assert json.loads((tmp_path / "out/geometry.json").read_text()) == result
+            assert result["settings"].get(name, value) == pytest.approx(value), value
+
+
+def test_beams_options_are_checked_before_the_graph_is_read(tmp_path):
+    with pytest.raises(EdgeliftError, match="no_such_option"):
+        edgelift.geometry(tmp_path / "absent.csv", tmp_path, exact=True, beam_options=["--no_such_option=1"])
 
 
 def test_the_command_is_told_whether_a_headerless_file_has_one_set_or_two(ring, tmp_path):

@@ -11,7 +11,7 @@ from edgelift.pipeline.stage import Stage, waves
 from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.work import Output, Work
 
-BYTES_PER_NODE, BYTES_PER_EDGE = 350, 30
+BYTES_PER_NODE, BYTES_PER_EDGE = 600, 40
 
 
 @dataclass(frozen=True)
