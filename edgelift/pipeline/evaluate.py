@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +19,14 @@ from edgelift.trainers.comparison import AUGMENTED, BASELINE, Comparison
 from edgelift.trainers.dataset import Dataset, added_relations, read_dataset
 from edgelift.trainers.fitting import Fitter, with_features
 from edgelift.trainers.registry import DEFAULT_MODELS, Choice, choose_several
+from edgelift.trainers.store import Store
 
 CATEGORY = "category"
+MOST_SEEDS = 1000
 
 
 def evaluate(
-    folder: storage.PathLike,
+    folder: storage.PathLike | Graph,
     out: storage.PathLike,
     models: str | Sequence[str] = DEFAULT_MODELS,
     seeds: int = 1,
@@ -39,28 +42,28 @@ def evaluate(
     on its own. `relations` limits the augmented graph, and `sampled` ranks against 100 drawn items in place
     of all. Fitted models and checkpoints stay in `out`, so that the same call resumes.
     """
-    graph, out = load(folder), os.fspath(out)
+    graph, out = folder if isinstance(folder, Graph) else load(folder), os.fspath(out)
     if not graph.manifest["heldout"].get("test"):
         raise EdgeliftError(
             f"{graph.path} has no test rows to measure on. Repeat `edgelift run` with --split leave-last "
             "(or temporal, or random), and another --out."
         )
-    if seeds < 1:
-        raise EdgeliftError(f"--seeds is the number of seeds, so it must be at least 1, not {seeds}.")
+    if not isinstance(seeds, int | np.integer) or not 1 <= seeds <= MOST_SEEDS:
+        raise EdgeliftError(f"--seeds cannot take {seeds!r}: it counts the seeds, from 1 to {MOST_SEEDS}.")
     choices, names = choose_several(models), _chosen_relations(graph, relations)
     data = read_dataset(graph, names)
     for choice in choices:
-        choice.kind.check(with_features(choice, data, graph), choice.settings)
+        choice.check(with_features(choice, data, graph))
 
     with claim(out, "evaluate"):
-        comparison = Comparison.of(graph, Fitter(sampled, out))
+        comparison = Comparison.of(graph, Fitter(sampled, Store.open(out, graph)))
         if CATEGORY in names:
             first = graph.offsets[CATEGORY]
             comparison.watched = range(first, first + len(graph.nodes(CATEGORY)))
         for choice in choices:
             graphs = _graphs(with_features(choice, data, graph), names, ablate)
             with Progress(quiet) as progress:  # One for each model, or the bars would outgrow the screen.
-                comparison.fitter = Fitter(sampled, out, progress)
+                comparison.fitter = replace(comparison.fitter, progress=progress)
                 comparison.add(choice, graphs, range(seeds))
         found = Evaluation(
             *(graph.path, out, names, seeds, sampled),
@@ -84,10 +87,8 @@ def _chosen_relations(graph: Graph, wanted: str | Sequence[str] | None) -> list[
         )
     if wanted is None:
         return available
-    names = {name.strip() for name in (wanted.split(",") if isinstance(wanted, str) else wanted)} - {
-        "",
-        "interaction",
-    }
+    given = wanted.split(",") if isinstance(wanted, str) else wanted
+    names = {name.strip() for name in given} - {"", "interaction"}
     if (unknown := names - set(available)) or not names:
         problem = f"names `{min(unknown)}`" if unknown else "names no added relation"
         raise EdgeliftError(f"--relations {problem}; choose among {', '.join(available)}.")
@@ -104,9 +105,8 @@ def _hierarchies(
 ) -> dict[str, Hierarchy]:
     if not points:
         return {}
-    interactions = (data.histories.matrix.sum(axis=0) @ graph.matrix(CATEGORY, "item", CATEGORY)).astype(
-        float
-    )
+    members = graph.matrix(CATEGORY, "item", CATEGORY)
+    interactions = data.histories.matrix.sum(axis=0).astype(float) @ members
     names = graph.nodes(CATEGORY)["id"].to_pylist()
     return {
         name: Hierarchy(names, interactions, points[name], kind.hyperbolic)

@@ -10,12 +10,12 @@ import xxhash
 from edgelift.data.graph import Graph
 from edgelift.data.histories import Histories
 from edgelift.progress import Progress
-from edgelift.trainers import store
 from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.metrics import CUTOFFS, METRICS, user_metrics
 from edgelift.trainers.model import Model, Monitor
 from edgelift.trainers.ranking import Task, rank
 from edgelift.trainers.registry import Choice
+from edgelift.trainers.store import Store, nest, unnest
 
 #: The longest cut-off has the most hits, so it tells two candidates apart with the fewest users.
 SELECTION_METRIC = "ndcg@50"
@@ -24,49 +24,53 @@ CARVED_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits models under one protocol. With a `folder`, models and checkpoints are kept below it."""
+    """Fits models under one protocol. With a `store`, models and checkpoints are kept in it."""
 
     sampled: bool = False
-    folder: str | None = None
+    store: Store | None = None
     progress: Progress = field(default_factory=lambda: Progress(quiet=True))
 
     def fit(
         self, choice: Choice, data: Dataset, valid: sp.csr_array | None, seed: int, graph: str = ""
     ) -> Model:
-        """Fit on `data`, selecting on the users × items matrix `valid`.
+        """Fit on `data`, selecting on the users × items matrix `valid`. `graph` names `data` in progress.
 
         Without validation rows, some are carved from the training rows. Added edges were built from those
         very rows, so they would leak: the choice is made on the interactions alone, and then applied to all
         of `data`.
         """
-        choice.kind.check(data, choice.settings)
-        if choice.kind.selects(choice.settings) and (valid is None or not valid.nnz):
-            remaining, carved = carve(data.histories)
-            trial = self._fit(choice, Dataset(remaining, (), data.vectors), carved, seed, "selection")
-            choice = choice._replace(settings=trial.settings)
-        return self._fit(choice, data, valid, seed, graph)
+        choice.check(data)
+        if not choice.kind.selects(choice.settings):
+            return self._fit(choice, data, None, seed, graph)
+        if valid is not None and valid.nnz:
+            return self._fit(choice, data, valid, seed, graph)
+        remaining, carved = carve(data.histories)
+        if carved.nnz:
+            trial = Dataset(remaining, (), data.vectors)
+            choice = choice._replace(settings=self._fit(choice, trial, carved, seed, "selection").settings)
+        return self._fit(choice, data, None, seed, graph)
 
     def _fit(self, choice: Choice, data: Dataset, valid: sp.csr_array | None, seed: int, graph: str) -> Model:
         kind, settings = choice.kind, choice.settings
         monitor = Monitor(progress=partial(self.progress.update, f"{choice.name}, {graph}, seed {seed}"))
-        causes: list[object] = [kind.__name__, settings, data.fingerprint, seed]
-        if kind.selects(settings) and valid is not None and valid.nnz:
+        causes: list[object] = [kind.__name__, settings, seed]
+        if valid is not None:
             task = Task.of(data.histories.matrix, valid, self.sampled, kind.validation_users)
             monitor = replace(monitor, validate=partial(validation_score, task=task))
             causes += [self.sampled, xxhash.xxh3_128_hexdigest(np.concatenate(valid.nonzero()).data)]
-        if self.folder is None:
+        if self.store is None:
             model = kind.create(data, settings, seed)
             model.fit(monitor)
             return model
-        finished, checkpoint = store.slots(self.folder, *causes)
+        finished, checkpoint = self.store.slots(data, *causes)
         if saved := finished.load():
             model = kind.create(data, kind.Settings.model_validate_json(saved["settings"].item()), seed)
-            model.restore(store.unnest("state", saved))
+            model.restore(unnest("state", saved))
             return model
         model = kind.create(data, settings, seed)
         model.fit(replace(monitor, checkpoint=checkpoint))
         finished.save(
-            {"settings": np.array(model.settings.model_dump_json()), **store.nest("state", model.state())}
+            {"settings": np.array(model.settings.model_dump_json()), **nest("state", model.state())}
         )
         checkpoint.clear()
         return model

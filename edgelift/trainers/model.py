@@ -4,24 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pydantic
 
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.scorers import Scorer
 from edgelift.trainers.store import Arrays, Slot
 
-
-class Scorer(Protocol):
-    def __call__(self, users: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
-        """Fresh float32 scores: users × the catalogue, or shaped like `items`, which has a row a user."""
+#: Settings end far beyond any use, but before a slip of the finger overflows a float or takes days.
+Count = Annotated[int, pydantic.Field(ge=1, le=4096)]
+SmallCount = Annotated[int, pydantic.Field(ge=1, le=256)]
+Weight = Annotated[float, pydantic.Field(gt=0, le=1e6)]
+Amount = Annotated[float, pydantic.Field(ge=0, le=1e6)]
+Rate = Annotated[float, pydantic.Field(gt=0, le=10)]
+Share = Annotated[float, pydantic.Field(ge=0, lt=1)]
 
 
 class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """`side_share` is the most that side edges weigh together, as a multiple of the interactions."""
-
-    side_share: pydantic.NonNegativeFloat = 1.0
+    """What a user may write after a model's name."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ class Model(ABC):
     def check(cls, data: Dataset, settings: Any) -> None:
         """Refuse data that the model cannot take, before anything is trained."""
         return
+
+    @classmethod
+    def memory(cls, data: Dataset, settings: Any) -> dict[str, int]:
+        """Roughly the bytes that fitting needs, by the setting that they grow with, or "" for none."""
+        return {}
 
     @classmethod
     @abstractmethod

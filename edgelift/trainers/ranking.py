@@ -3,20 +3,23 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.compute import blocks, kernel, map_threads
+from edgelift.compute import blocks, map_threads
 from edgelift.trainers.model import Model
-from edgelift.transforms.neighbours import Neighbours, insert
+from edgelift.trainers.scorers import Scorer, SparseProduct
+from edgelift.trainers.selection import Base, Rows, best_of_dense, best_of_product
+from edgelift.transforms.neighbours import Neighbours
 
 SAMPLED_NEGATIVES = 100
-#: A block of scores should stay in the processor's cache between being written and being read.
-SCORES_PER_BLOCK = 1_500_000
-#: Not a power of two, which would map all of a lane's scores to the same few cache lines.
-LANES = 144
+#: A block of dense scores should stay in the processor's cache between being written and being read, yet
+#: have enough users to pay for reading the items' vectors.
+SCORES_PER_BLOCK, FEWEST_USERS, MOST_USERS = 2_000_000, 48, 512
+SAMPLED_USERS = 128
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Task:
     users: np.ndarray
     seen: sp.csr_array  # never recommended
     targets: sp.csr_array  # the held-out items
-    candidates: sp.csr_array | None = None  # if given, only these are ranked
+    candidates: sp.csr_array | None = None  # if given, only these are ranked: the targets and some unseen
 
     @classmethod
     def of(
@@ -58,86 +61,54 @@ def _draw_unseen(taken: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
 
 def rank(model: Model, task: Task, k: int, progress: Callable[[int, int], None] | None = None) -> Neighbours:
     """Each user's `k` best unseen items. A target loses every tie, and an item scored NaN is never listed."""
-    best = Neighbours.empty(len(task.users), k)
-    seen = task.seen.indptr.astype(np.int64), task.seen.indices.astype(np.int32)
-    targets = task.targets.indptr.astype(np.int64), task.targets.indices.astype(np.int32)
-    work = blocks(len(task.users), max(16, min(256, SCORES_PER_BLOCK // task.seen.shape[1])))
-    finished = itertools.count(1)
+    best, finished = Neighbours.empty(len(task.users), k), itertools.count(1)
 
     def rank_block(block: range) -> None:
         rows = slice(block.start, block.stop)
-        if task.candidates is None:
-            scores = score(task.users[rows])
-        else:
-            items = _padded(task.candidates[rows])
-            scores = np.full((len(block), task.seen.shape[1]), -np.inf, np.float32)
-            np.put_along_axis(scores, items, score(task.users[rows], items), axis=1)
-        _select(np.ascontiguousarray(scores, np.float32), block.start, *seen, *targets, *best)
+        best.indices[rows], best.scores[rows] = select(block)
         if progress:
             progress(next(finished), len(work))
 
-    if progress:
-        progress(0, len(work))
     with model.scoring() as score:
+        select, block_size = _method(score, task, k)
+        work = blocks(len(task.users), block_size)
+        if progress:
+            progress(0, len(work))
         map_threads(rank_block, work)
     return best
 
 
-def _padded(matrix: sp.csr_array) -> np.ndarray:
-    """Each row's columns, with its last one repeated up to the length of the longest row."""
-    places = matrix.indptr[:-1, None] + np.arange(np.diff(matrix.indptr).max())
-    return matrix.indices[np.minimum(places, matrix.indptr[1:, None] - 1)].astype(np.int64)
+def _method(score: Scorer, task: Task, k: int) -> tuple[Callable[[range], Neighbours], int]:
+    """The cheapest way to the best items of a block of the task's users, and the size of block to give it."""
+    if task.candidates is not None:
+        return partial(_among_candidates, score, task.users, task.candidates + task.targets, k), SAMPLED_USERS
+    seen, targets = Rows.of(task.seen), Rows.of(task.targets)
+    if isinstance(score, SparseProduct):
+        inputs, weights, base = Rows.of(score.inputs[task.users]), Rows.of(score.weights), Base.of(score.base)
 
-
-@kernel
-def _select(
-    scores: np.ndarray,
-    first: int,
-    seen_offsets: np.ndarray,
-    seen: np.ndarray,
-    target_offsets: np.ndarray,
-    targets: np.ndarray,
-    best_items: np.ndarray,
-    best_scores: np.ndarray,
-) -> None:
-    """Item i is in lane i % LANES. Only the lanes with the highest peaks need to be searched."""
-    count, peaks, lanes = scores.shape[1], np.empty(LANES, np.float32), np.empty(LANES, np.int64)
-    for row in range(first, first + len(scores)):
-        line, items, tops = scores[row - first], best_items[row], best_scores[row]
-        for place in range(seen_offsets[row], seen_offsets[row + 1]):
-            line[seen[place]] = -np.inf
-        # Ties go to the smaller index, so a target competes under an index that is larger than any item's.
-        for place in range(target_offsets[row], target_offsets[row + 1]):
-            if line[targets[place]] > -np.inf:
-                insert(items, tops, targets[place] + count, line[targets[place]])
-            line[targets[place]] = -np.inf
-        _order_lanes(line, peaks, lanes)
-        for lane in lanes:
-            if peaks[lane] < tops[-1] or peaks[lane] == -np.inf:
-                break
-            floor = max(tops[-1], peaks[lanes[len(tops) - 1]]) if len(tops) <= LANES else tops[-1]
-            for item in range(lane, count, LANES):
-                if line[item] >= floor and line[item] > -np.inf:
-                    insert(items, tops, item, line[item])
-        for place in range(len(items)):
-            if items[place] >= count:
-                items[place] -= count
-
-
-@kernel
-def _order_lanes(line: np.ndarray, peaks: np.ndarray, lanes: np.ndarray) -> None:
-    """Find each lane's peak, and sort the lanes by it. The loops are vectorised: they have no branch."""
-    for lane in range(LANES):
-        peaks[lane] = -np.inf
-    for start in range(0, len(line), LANES):
-        stretch = line[start : start + LANES]
-        for lane in range(len(stretch)):
-            peaks[lane] = stretch[lane] if stretch[lane] > peaks[lane] else peaks[lane]
-    for lane in range(LANES):
-        peak, ahead = peaks[lane], np.int32(0)
-        for other in range(len(peaks)):
-            ahead = np.int32(
-                ahead
-                + ((peaks[other] > peak) | ((peaks[other] == peak) & (np.int32(other) < np.int32(lane))))
+        def sparse(block: range) -> Neighbours:
+            return best_of_product(
+                inputs.part(block), weights, base, seen.part(block), targets.part(block), k
             )
-        lanes[ahead] = lane
+
+        return sparse, MOST_USERS
+
+    def dense(block: range) -> Neighbours:
+        scores = score(task.users[block.start : block.stop])
+        return best_of_dense(scores, seen.part(block), targets.part(block), k)
+
+    return dense, max(FEWEST_USERS, min(MOST_USERS, SCORES_PER_BLOCK // task.seen.shape[1]))
+
+
+def _among_candidates(
+    score: Scorer, users: np.ndarray, candidates: sp.csr_array, k: int, block: range
+) -> Neighbours:
+    """`candidates` holds 2 for a target. Its rows are padded to one length; the padding counts as seen."""
+    listed = candidates[block.start : block.stop].sorted_indices()
+    places = listed.indptr[:-1, None] + np.arange(np.diff(listed.indptr).max())
+    padding = places >= listed.indptr[1:, None]
+    places[padding] = 0
+    items = listed.indices[places].astype(np.int64)
+    seen, targets = (Rows.of(sp.csr_array(mask)) for mask in (padding, listed.data[places] > 1))
+    columns, scores = best_of_dense(score(users[block.start : block.stop], items), seen, targets, k)
+    return Neighbours(np.where(columns < 0, -1, np.take_along_axis(items, columns, axis=1)), scores)

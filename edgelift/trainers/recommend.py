@@ -13,6 +13,7 @@ from edgelift.trainers.dataset import added_relations, read_dataset
 from edgelift.trainers.fitting import Fitter, with_features
 from edgelift.trainers.ranking import Task, rank
 from edgelift.trainers.registry import choose
+from edgelift.trainers.store import Store
 from edgelift.transforms.neighbours import Neighbours
 
 
@@ -26,7 +27,9 @@ def top_items(
     """
     choice = choose(model)
     writable = storage.is_remote(graph.path) or os.access(graph.path, os.W_OK)
-    fitter = Fitter(folder=graph.path if writable else None, progress=progress or Progress(quiet=True))
+    fitter = Fitter(
+        False, Store.open(graph.path, graph) if writable else None, progress or Progress(quiet=True)
+    )
     data = with_features(choice, read_dataset(graph, added_relations(graph)), graph)
     valid = graph.histories("valid").matrix
     if valid.nnz and choice.kind.selects(choice.settings):

@@ -2,12 +2,14 @@
 
 import difflib
 import importlib
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import pydantic
 
 from edgelift.errors import EdgeliftError, require
+from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.model import Model, Settings
 
 #: Name: the class, below `edgelift.trainers.models`, and the package of the `train` extra that it needs.
@@ -48,6 +50,22 @@ class Choice(NamedTuple):
     kind: type[Model]
     settings: Settings
 
+    def check(self, data: Dataset) -> None:
+        """Refuse data that the model cannot take, or cannot fit into this machine's memory."""
+        self.kind.check(data, self.settings)
+        needs, available = self.kind.memory(data, self.settings), machine_memory()
+        if (needed := sum(needs.values())) > available:
+            setting = max(needs, key=needs.__getitem__)
+            raise EdgeliftError(
+                f"`{self.name}` needs about {needed / 2**30:,.1f} GB on this run, and this machine has "
+                f"{available / 2**30:,.1f}. {f'Lower its `{setting}`' if setting else 'Use another model'}, "
+                "or make a smaller run with --k-core."
+            )
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
 
 def choose(text: str) -> Choice:
     """Read `nescl` or `nescl:loss=in:epochs=50`."""
@@ -60,16 +78,21 @@ def choose(text: str) -> Choice:
         require(package, "train", f"The model `{name}`")
     module, _, class_name = home.partition(".")
     kind = getattr(importlib.import_module(f"edgelift.trainers.models.{module}"), class_name)
-    values = {key.replace("-", "_"): value for key, _, value in (part.partition("=") for part in assignments)}
+    return Choice(":".join([name, *assignments]), kind, _settings(kind, name, assignments))
+
+
+def _settings(kind: type[Model], name: str, assignments: list[str]) -> Settings:
+    parts = [assignment.partition("=") for assignment in assignments]
+    values = {key.strip().replace("-", "_"): value.strip() for key, _, value in parts}
+    if len(values) < len(parts):
+        raise EdgeliftError(f"`{':'.join([name, *assignments])}` gives a setting twice. Keep one.")
     try:
-        return Choice(":".join([name, *assignments]), kind, kind.Settings(**values))
+        return kind.Settings.model_validate(values)
     except pydantic.ValidationError as error:
-        fault = error.errors()[0]
+        fault, known = error.errors()[0], ", ".join(kind.Settings.model_fields)
         problem = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
-        raise EdgeliftError(
-            f"`{fault['loc'][0]}` in `{text}`: {problem}. Write {name}:SETTING=VALUE, "
-            f"with any of {', '.join(kind.Settings.model_fields)}."
-        ) from error
+        remedy = f"Write {name}:SETTING=VALUE, with any of {known}." if known else f"`{name}` has none."
+        raise EdgeliftError(f"`{fault['loc'][0]}` of `{name}`: {problem}. {remedy}") from error
 
 
 def choose_several(models: str | Sequence[str]) -> list[Choice]:

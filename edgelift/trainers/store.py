@@ -1,24 +1,28 @@
 """Checkpoints and fitted models, as NumPy archives named after everything that shaped them."""
 
 import io
-import zipfile
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import xxhash
 
 from edgelift.data import storage
-from edgelift.data.graph import WORK
+from edgelift.data.graph import WORK, Graph
 from edgelift.errors import EdgeliftError
+from edgelift.trainers.dataset import Dataset
 
 Arrays = dict[str, np.ndarray]
+SEAL_BYTES = 16
+SAVED_FILE = re.compile(r"[0-9a-f-]{32,}(\.checkpoint)?\.npz")
 
 
 @dataclass(frozen=True)
 class Slot:
-    """A place for one set of named arrays."""
+    """A place for one set of named arrays. The archive ends in a checksum of itself and its file's name."""
 
     path: str
 
@@ -26,33 +30,70 @@ class Slot:
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
         try:
-            storage.write_bytes(self.path, archive.getvalue())
+            with storage.create(self.path) as file:
+                file.write(archive.getbuffer())
+                file.write(self._seal(archive.getbuffer()))
         except OSError as error:
             raise EdgeliftError(storage.explain(error, self.path)) from error
 
     def load(self) -> Arrays | None:
-        """None if nothing is there, or nothing that can be read: the work is then done again."""
-        if not storage.exists(self.path):
+        """None if nothing is there, or not what was saved there: the work is then done again."""
+        content = storage.read_bytes(self.path) if storage.exists(self.path) else b""
+        if content[-SEAL_BYTES:] != self._seal(memoryview(content)[:-SEAL_BYTES]):
             return None
-        try:
-            return dict(np.load(io.BytesIO(storage.read_bytes(self.path)), allow_pickle=False))
-        except (ValueError, EOFError, zipfile.BadZipFile):
-            return None
+        return dict(np.load(io.BytesIO(content[:-SEAL_BYTES]), allow_pickle=False))
 
     def clear(self) -> None:
         storage.delete(self.path)
 
+    def _seal(self, archive: memoryview) -> bytes:
+        digest = xxhash.xxh3_128(Path(self.path).name.encode())
+        digest.update(archive)
+        return digest.digest()
 
-def slots(folder: str, *causes: object) -> tuple[Slot, Slot]:
-    """The places below `folder` of the fitted model, and of its checkpoint, that `causes` determine."""
-    key = xxhash.xxh3_128_hexdigest(repr((_code_fingerprint(), causes)).encode())
-    stem = storage.join(folder, WORK, "models", key)
-    return Slot(f"{stem}.npz"), Slot(f"{stem}.checkpoint.npz")
+
+@dataclass(frozen=True)
+class Store:
+    """The saved models of one run. A name starts with a checksum of the files that the model may have read.
+
+    That is `plain` for a model of the interactions alone, which thus outlives a change to the added edges.
+    """
+
+    folder: str
+    plain: str
+    augmented: str
+
+    @classmethod
+    def open(cls, folder: str, graph: Graph) -> Self:
+        """Keep models under `folder`, and delete those that another run or other code left there."""
+
+        def checksum(edges: str, *more: object) -> str:
+            files = graph.manifest["files"]
+            read = [files[name] for name in files if name.startswith((edges, "heldout/split=valid/"))]
+            return _digest(_code_fingerprint(), graph.manifest["nodes"]["item"], read, *more)[:16]
+
+        plain = checksum("edges/relation=interaction/")
+        augmented = checksum("edges/", graph.manifest.get("kept", {}).get("vectors"))
+        store = cls(storage.join(folder, WORK, "models"), plain, augmented)
+        saved = filter(SAVED_FILE.fullmatch, storage.list_files(store.folder))
+        storage.delete_all(
+            storage.join(store.folder, name) for name in saved if not name.startswith((plain, augmented))
+        )
+        return store
+
+    def slots(self, data: Dataset, *causes: object) -> tuple[Slot, Slot]:
+        """The places of the model that `data` and `causes` determine, and of its checkpoint."""
+        scope = self.augmented if data.edges or data.vectors is not None else self.plain
+        stem = storage.join(self.folder, f"{scope}-{_digest(data.fingerprint, *causes)}")
+        return Slot(f"{stem}.npz"), Slot(f"{stem}.checkpoint.npz")
+
+
+def _digest(*causes: object) -> str:
+    return xxhash.xxh3_128_hexdigest(repr(causes).encode())
 
 
 @cache
 def _code_fingerprint() -> str:
-    """A model that other code trained is not reused."""
     sources = sorted(Path(__file__).parent.rglob("*.py"))
     return xxhash.xxh3_128_hexdigest(b"".join(source.read_bytes() for source in sources))
 

@@ -9,6 +9,7 @@ from edgelift.trainers.fitting import Fitter
 from edgelift.trainers.metrics import METRICS, user_metrics
 from edgelift.trainers.ranking import Task, rank
 from edgelift.trainers.registry import MODELS, choose
+from edgelift.trainers.store import Store
 from tests.trainers.planted import EMPTY_USER, ITEMS, USERS, planted
 
 DATA, VALID, TEST = planted()
@@ -25,11 +26,14 @@ VARIANTS = [
 SMALL = {"dimension": 16, "rate": 0.03, "repeats": 10, "parents": 4, "siblings": 4, "top": 8}
 
 
-def small(name, epochs):
-    choice = choose(name)
+def small_name(name, epochs=1):
     values = SMALL | {"epochs": epochs} | ({"regularisation": 5.0} if name == "als" else {})
-    known = {key: value for key, value in values.items() if key in choice.kind.Settings.model_fields}
-    return choice._replace(settings=choice.settings.model_copy(update=known))
+    known = choose(name).kind.Settings.model_fields
+    return ":".join([name, *(f"{key}={value}" for key, value in values.items() if key in known)])
+
+
+def small(name, epochs):
+    return choose(small_name(name, epochs))
 
 
 def scores(model, items=None):
@@ -65,7 +69,7 @@ class TestEveryModel:
         assert scores(trained(name), items) == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
     def test_is_seeded_and_saves_and_loads(self, name, tmp_path, monkeypatch):
-        choice, keeper = small(name, epochs=1), Fitter(folder=str(tmp_path))
+        choice, keeper = small(name, epochs=1), Fitter(store=Store(str(tmp_path), "a", "b"))
         first = keeper.fit(choice, DATA, VALID, seed=1)
         again, other = (Fitter().fit(choice, DATA, VALID, seed) for seed in (1, 2))
         assert np.array_equal(scores(first), scores(again))

@@ -2,14 +2,13 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from edgelift.data.histories import Histories
 from edgelift.errors import EdgeliftError
-from edgelift.trainers import fitting
+from edgelift.trainers import fitting, registry
 from edgelift.trainers.dataset import Dataset, added_relations, read_dataset
 from edgelift.trainers.fitting import Fitter, carve
 from edgelift.trainers.labeller import kgpl_labels
@@ -20,7 +19,7 @@ from edgelift.trainers.registry import MODELS, choose, choose_several
 from tests.folders import write_run
 from tests.trainers.planted import EMPTY_USER, GROUPS, ITEMS, USERS, planted, planted_run
 
-DATA, VALID, TEST = planted()
+DATA = planted()[0]
 
 
 def test_how_edges_become_rows(tmp_path):
@@ -57,6 +56,10 @@ def test_how_edges_become_rows(tmp_path):
         ("bpr:epochs=0", "`epochs`.*greater than 0"),
         ("bpr:rate=nan", "`rate`.*finite"),
         ("nescl:contrast", "`contrast`.*'in' or 'out'"),
+        ("lightgcn:layers=1000000", "`layers`.*less than or equal to 16"),
+        ("als:alpha=1e30", "`alpha`.*less than or equal"),
+        ("bpr:epochs=1:epochs=2", "a setting twice"),
+        ("popularity:side_share=1", "`popularity` has none"),
         (" , ", "names no model"),
     ],
 )
@@ -93,15 +96,33 @@ def test_ease_refuses_a_large_catalogue():
         Fitter().fit(choose("ease"), wide, None, 0)
 
 
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("als:dimension=4096", "Lower its `dimension`"),
+        ("lightgcn:dimension=4096", "Lower its `dimension`"),
+        ("prehash:negatives=4096", "Lower its `negatives`"),
+        ("itemknn:neighbours=4096", "Lower its `neighbours`"),
+        ("ease", "Use another model"),
+    ],
+)
+def test_a_model_that_would_not_fit_in_memory_is_refused(text, remedy, monkeypatch):
+    monkeypatch.setattr(registry, "machine_memory", lambda: 2**30)
+    wide = Dataset(Histories.from_pairs(np.arange(25_000), np.arange(25_000), (25_000,) * 2, ordered=False))
+    with pytest.raises(EdgeliftError, match=f"needs about .* GB .* has 1.0. {remedy}"):
+        Fitter().fit(choose(text), wide, None, 0)
+    if text != "ease":
+        choose(text.partition(":")[0]).check(wide)
+
+
 @pytest.mark.parametrize("best", [3, 30, 100, 1000, 3000])
 def test_selection_climbs_to_the_best_setting(best):
     choice = choose("ease")
     model = choice.kind.create(DATA, choice.settings, 0)
     model.fit(Monitor(lambda fitted: -abs(np.log(fitted.settings.regularisation / best))))
     assert model.settings.regularisation == best
-    assert np.array_equal(
-        model.weights, Fitter().fit(choose(f"ease:regularisation={best}"), DATA, None, 0).weights
-    )
+    direct, users = Fitter().fit(choose(f"ease:regularisation={best}"), DATA, None, 0), np.arange(USERS)
+    assert np.array_equal(model.solution.scorer(users), direct.solution.scorer(users))
 
 
 def test_the_share_of_side_edges_is_selected_too():
@@ -127,27 +148,6 @@ def test_carved_rows_select_without_the_edges_that_saw_them(monkeypatch):
     model = Fitter().fit(choose("ease"), DATA, None, 0)
     assert judged and all(not data.edges and len(data.histories.items) == 4 * EMPTY_USER for data in judged)
     assert model.data is DATA
-
-
-def test_a_saved_model_is_reused_only_for_the_same_causes(tmp_path):
-    def files_after(name="als:dimension=4", data=DATA, valid=VALID, seed=0, sampled=False):
-        Fitter(sampled, str(tmp_path)).fit(choose(name), data, valid, seed)
-        return sorted(tmp_path.glob("_work/models/*"))
-
-    (path,) = files_after()
-    path.write_bytes(path.read_bytes()[:100])
-    assert files_after() == [path] and path.stat().st_size > 100
-    reweighted = replace(
-        DATA, edges=(DATA.edges[0]._replace(weights=DATA.edges[0].weights / 2), *DATA.edges[1:])
-    )
-    changes = [
-        {"name": "als:dimension=6"},
-        {"data": reweighted},
-        {"valid": TEST},
-        {"seed": 1},
-        {"sampled": True},
-    ]
-    assert [len(files_after(**change)) for change in changes] == [2, 3, 4, 5, 6]
 
 
 @pytest.mark.parametrize("held_out", [True, False])

@@ -7,7 +7,7 @@ from numpy.linalg import norm
 from scipy.special import softmax
 
 from edgelift.trainers.fitting import Fitter
-from edgelift.trainers.neural.network import Nodes
+from edgelift.trainers.neural.batches import Nodes
 from edgelift.trainers.registry import choose
 from tests.trainers.planted import COLD_ITEM, EMPTY_USER, ITEMS, USERS, planted
 
@@ -156,9 +156,11 @@ def test_graph_convolutions(name, skipped):
     model, p = randomised(f"{name}:layers=3")
     links = np.zeros((DATA.nodes, DATA.nodes))
     links[:USERS, USERS : USERS + ITEMS] = X
+    side_count = sum(len(edges.heads) for edges in DATA.side_edges if edges.relation not in skipped)
+    side_weight = min(1, 0.3 * X.sum() / side_count)
     for relation, heads, tails, weights in DATA.edges:
         if relation not in skipped:
-            links[heads, tails] += weights if relation == "pseudo_label" else 1
+            links[heads, tails] += weights if relation == "pseudo_label" else side_weight
     links += links.T
     roots = np.sqrt(np.maximum(links.sum(axis=1), 1e-9))
     layers = [np.linalg.matrix_power(links / np.outer(roots, roots), k) @ p["nodes.weight"] for k in range(4)]

@@ -1,4 +1,5 @@
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from sklearn.metrics import ndcg_score, precision_score, recall_score
 
 from edgelift.trainers import metrics
 from edgelift.trainers.ranking import Task, rank
+from edgelift.trainers.scorers import SparseProduct
 
 
 class Given:
@@ -35,22 +37,44 @@ def split(rng, shape, seen=0.2, targets=0.1):
     )
 
 
-@given(
-    st.integers(0, 1000),
-    st.integers(1, 500),
-    st.sampled_from([1, 7, 50, 128, 300]),
-    st.sampled_from([3, 1000]),
-)
-def test_lists_match_a_sort_in_which_targets_lose_ties(seed, items, k, levels):
-    rng = np.random.default_rng(seed)
-    scores = rng.choice([*range(levels), np.nan], (4, items))
-    task = Task.of(*split(rng, scores.shape))
-    found = rank(Given(scores), task, k).indices
+def assert_sorted_with_targets_losing_ties(model, scores, task, k):
+    found = rank(model, task, k)
     for row, user in enumerate(task.users):
         seen, targets = task.seen[[row]].toarray()[0], task.targets[[row]].toarray()[0]
-        allowed = [item for item in range(items) if not seen[item] and not np.isnan(scores[user, item])]
-        expected = sorted(allowed, key=lambda item: (-scores[user, item], targets[item], item))
-        assert found[row].tolist() == (expected + [-1] * k)[:k]
+        items = range(len(seen)) if task.candidates is None else task.candidates[[row]].indices.tolist()
+        allowed = [item for item in items if not seen[item] and scores[user, item] > -np.inf]
+        expected = sorted(allowed, key=lambda item: (-scores[user, item], targets[item], item))[:k]
+        assert found.indices[row].tolist() == expected + [-1] * (k - len(expected))
+        assert found.scores[row].tolist() == [*scores[user, expected], *[-np.inf] * (k - len(expected))]
+
+
+SEEDS, LENGTHS = st.integers(0, 1000), st.sampled_from([1, 7, 50, 128, 300])
+
+
+@given(SEEDS, st.integers(1, 2000), LENGTHS, st.sampled_from([1, 3, 1000]), st.booleans())
+def test_lists_of_dense_scores_match_a_sort(seed, items, k, levels, sampled):
+    rng = np.random.default_rng(seed)
+    scores = rng.choice([*range(-levels, levels), -0.0, np.nan, np.inf, -np.inf], (4, items))
+    seen, targets = split(rng, scores.shape)
+    task = Task.of(seen, targets, sampled and bool(targets.nnz))
+    assert_sorted_with_targets_losing_ties(Given(scores), scores, task, k)
+
+
+@given(SEEDS, st.integers(1, 800), LENGTHS, st.sampled_from([0, 0.005, 0.02, 0.3]))
+def test_lists_of_a_sparse_product_match_a_sort(seed, items, k, density):
+    rng = np.random.default_rng(seed)
+
+    def whole_numbers(shape, density):
+        return (rng.integers(-2, 3, shape) * (rng.random(shape) < density)).astype(np.float32)
+
+    inputs, weights, base = (
+        whole_numbers((6, 9), 0.4),
+        whole_numbers((9, items), density),
+        whole_numbers(items, 0.1),
+    )
+    scorer, scores = SparseProduct(sp.csr_array(inputs), sp.csr_array(weights), base), inputs @ weights + base
+    model = SimpleNamespace(scoring=lambda: nullcontext(scorer))
+    assert_sorted_with_targets_losing_ties(model, scores, Task.of(*split(rng, scores.shape)), k)
 
 
 def test_a_constant_model_scores_nothing():

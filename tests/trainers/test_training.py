@@ -49,6 +49,22 @@ def test_an_edge_comes_as_often_as_its_weight_even_in_a_tiny_relation():
     assert ((negatives >= 5) == (relations == 1)).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "positives", "batch"),
+    [
+        ("lightgcn", 1600, 100),
+        ("lightgcn", 200_000, 8192),
+        ("lightgcn", 6_400_000, 100_000),
+        ("lightgcn:batch=2048", 6_400_000, 2048),
+        ("bpr", 1_000_000, 4096),
+        ("bpr", 51_200_000, 100_000),
+    ],
+)
+def test_a_batch_suits_the_graph_unless_it_is_given(name, positives, batch):
+    choice = choose(name)
+    assert choice.kind.batch_size(positives, choice.settings) == batch
+
+
 def test_triple_models_get_inverses_and_negatives_of_the_right_type():
     examples = network("mur").examples()
     assert len(examples) == 12
@@ -85,6 +101,29 @@ def test_own_gradients_match_autograd():
     layers.squared_norm(layers.SparseMatrix(matrix)(ours)).sin().sum().backward()
     (torch.tensor(matrix.toarray()).float() @ theirs).square().sum(-1).sin().sum().backward()
     torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-2, atol=1e-2)
+
+
+def test_weighted_sums_step_as_plain_look_ups_do():
+    ids, starts = torch.tensor([3, 1, 3, 3, 0]), torch.tensor([0, 2, 2])
+    ours, theirs = (torch.nn.ModuleDict({"table": layers.Table(5, 4)}) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    weights = [torch.linspace(-1, 2, 5).requires_grad_() for _ in range(2)]
+    ours.table.weighted_sums(ids, starts, weights[0]).sin().sum().backward()
+    terms = theirs.table(ids) * weights[1][:, None]
+    torch.stack([terms[:2].sum(0), terms[2:].sum(0)]).sin().sum().backward()
+    optimisers = [LazyAdam(module, lambda _: 0.1, l2=0, clip=None) for module in (ours, theirs)]
+    for optimiser in optimisers:
+        optimiser.step(batch_size=1)
+    torch.testing.assert_close(optimisers[0].state, optimisers[1].state)
+    torch.testing.assert_close(weights[0].grad, weights[1].grad)
+
+
+@pytest.mark.parametrize("width", [7, 1024, 1025])
+def test_largest_matches_topk(width):
+    values = 1.01 ** torch.rand(9, width, generator=torch.Generator().manual_seed(0)).argsort()
+    (found, columns), expected = layers.largest(values, 5), values.topk(5)
+    assert torch.equal(columns.sort().values, expected.indices.sort().values)
+    assert torch.equal(found, values.gather(1, columns))
 
 
 def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean():
@@ -126,8 +165,10 @@ def test_a_resumed_run_ends_as_an_unbroken_one(name, tmp_path, monkeypatch):
 
 
 def test_divergence_names_the_rate():
+    model = network("distmult")
+    model.settings = model.settings.model_copy(update={"rate": 1e30})
     with pytest.raises(EdgeliftError, match=r"diverged.*rate=VALUE"):
-        network("distmult:rate=1e30").fit(Monitor())
+        model.fit(Monitor())
 
 
 def test_training_leaves_the_callers_random_state_alone():

@@ -11,15 +11,19 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor
 
 from edgelift.compute import blocks
 from edgelift.data.arrays import group_ranks
 from edgelift.trainers.dataset import Dataset, Edges
+from edgelift.trainers.model import Amount, Share, SmallCount
 from edgelift.trainers.models.lightgcn import LightGcn, LightGcnSettings, normalised
+from edgelift.trainers.neural.batches import Batch
 from edgelift.trainers.neural.layers import Constants, SparseMatrix, take, unit
-from edgelift.trainers.neural.network import Batch, Share
+
+#: The contrast costs its pairs squared, so of a larger batch, which is shuffled, it takes only so many.
+CONTRASTED_PAIRS = 2048
 
 
 class ContrastiveSettings(LightGcnSettings, frozen=True):
@@ -28,13 +32,14 @@ class ContrastiveSettings(LightGcnSettings, frozen=True):
     corruption: Literal["node", "edge", "walk"] = "edge"
     drop: Share = 0.1
     temperature: float = Field(0.2, ge=0.03)
-    alpha: NonNegativeFloat = 0.02
+    alpha: Amount = 0.02
     layer_zero: bool = False
-    ranking: NonNegativeFloat = 1.0
-    batch: PositiveInt = 2048
+    ranking: Amount = 1.0
 
 
 class Contrastive(LightGcn):
+    vectors_per_node, usual_batch = 16, CONTRASTED_PAIRS
+
     @abstractmethod
     def contrast(self, users: Tensor, items: Tensor, first: Tensor, second: Tensor) -> Tensor:
         """The loss of a batch's pairs, given the two views (nodes × d, not yet normalised)."""
@@ -61,7 +66,8 @@ class Contrastive(LightGcn):
 
     def loss(self, batch: Batch) -> Tensor:
         first, second = (self.propagate(layers) for layers in self.views)
-        contrast = self.contrast(batch.heads.ravel(), batch.tails.ravel(), first, second)
+        users, items = (ids.ravel()[:CONTRASTED_PAIRS] for ids in (batch.heads, batch.tails))
+        contrast = self.contrast(users, items, first, second)
         return self.settings.ranking * super().loss(batch) + self.settings.alpha * contrast
 
     def shares(self, positives: Tensor, anchors: Tensor, first: Tensor, second: Tensor) -> Tensor:
@@ -142,12 +148,12 @@ class Nescl(Contrastive):
     class Settings(ContrastiveSettings, frozen=True):
         contrast: Literal["in", "out"] = "out"
         strategy: Literal["uniform", "similarity", "all", "weighted"] = "uniform"
-        neighbours: PositiveInt = 10
+        neighbours: SmallCount = 10
         semantic: bool = False
         corruption: Literal["node", "edge", "walk"] = "node"
         drop: Share = 0.3
-        alpha: NonNegativeFloat = 0.1
-        l2: NonNegativeFloat = 1e-4
+        alpha: Amount = 0.1
+        l2: Amount = 1e-4
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -10,12 +10,14 @@ from typing import Any, ClassVar
 
 import scipy.sparse as sp
 import torch
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.model import Count, Rate, Weight
+from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import Constants, SparseMatrix, Table, take
-from edgelift.trainers.neural.network import Dimension, Encoded, Loss, Network, Nodes, SampledSettings
+from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Dimension, Loss, Network, SampledSettings
 from edgelift.trainers.neural.owned import Owned
 
 ATTENTION_WIDTH, TOWER_WIDTH, TOWER_OUTPUT, FUSION_WIDTH, LOGIT_BOUND = 64, 64, 32, 64, 5
@@ -24,10 +26,9 @@ ATTENTION_WIDTH, TOWER_WIDTH, TOWER_OUTPUT, FUSION_WIDTH, LOGIT_BOUND = 64, 64, 
 class DelfSettings(SampledSettings, frozen=True):
     dimension: Dimension = 128
     loss: Loss = "bce"
-    negatives: PositiveInt = 4
-    shared_by: PositiveInt = 1
-    batch: PositiveInt = 2048
-    rate: PositiveFloat = 0.003
+    negatives: Count = 4
+    shared_by: Count = 1
+    rate: Rate = 0.003
     patience: NonNegativeInt = 4
 
 
@@ -78,6 +79,7 @@ class Delf(Network):
     Settings = DelfSettings
     gradient_clip = 0.1
     floats_per_pair = 512
+    vectors_per_node, usual_batch, most_steps = 24, 2048, WHOLE_GRAPH_STEPS
     validation_users = 1000
     exponent: ClassVar[float]
     fused_width: ClassVar[int]
@@ -131,8 +133,8 @@ class DelfEf(Delf):
     """
 
     class Settings(DelfSettings, frozen=True):
-        user_lambda: PositiveFloat = 10.0
-        item_lambda: PositiveFloat = 10.0
+        user_lambda: Weight = 10.0
+        item_lambda: Weight = 10.0
 
     exponent, fused_width = 1.0, TOWER_OUTPUT
 

@@ -4,21 +4,21 @@ Every score also gets a head's and a tail's bias. ∘ is the elementwise product
 """
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
+from edgelift.trainers.model import Amount, Rate, Share
 from edgelift.trainers.models.triples import DistanceModel, TripleModel, TripleSettings
 from edgelift.trainers.neural.layers import take, unit, within_ball
-from edgelift.trainers.neural.network import Loss, Share
+from edgelift.trainers.neural.network import Loss
 
 
 class DotSettings(TripleSettings, frozen=True):
-    rate: PositiveFloat = 0.005
-    l2: NonNegativeFloat = 0.025
+    rate: Rate = 0.005
+    l2: Amount = 0.025
 
 
 class DropoutSettings(TripleSettings, frozen=True):
-    rate: PositiveFloat = 0.008
+    rate: Rate = 0.008
     dropout: Share = 0.3
 
 
@@ -27,7 +27,7 @@ class Bpr(TripleModel):
 
     class Settings(TripleSettings, frozen=True):
         loss: Loss = "bpr"
-        l2: NonNegativeFloat = 0.01
+        l2: Amount = 0.01
 
 
 class DistMult(TripleModel):
@@ -75,7 +75,7 @@ class TransE(DistanceModel):
     """−‖h/‖h‖ + r − t/‖t‖‖²."""
 
     class Settings(TripleSettings, frozen=True):
-        rate: PositiveFloat = 0.002
+        rate: Rate = 0.002
 
     def define(self) -> None:
         self.shifts = self.per_relation(deviation=0.01)

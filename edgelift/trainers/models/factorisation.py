@@ -3,12 +3,13 @@
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import nn
 
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.model import Amount, Rate
+from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import SparseMatrix, Table, take
-from edgelift.trainers.neural.network import Encoded, Network, Nodes, SampledSettings
+from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Network, SampledSettings
 from edgelift.trainers.neural.owned import Owned
 
 
@@ -31,7 +32,7 @@ class BiasedMf(ItemFactors):
     """p_u · q_i + b_u + b_i (Koren et al., 2009). The global bias is left to b_u."""
 
     class Settings(SampledSettings, frozen=True):
-        l2: NonNegativeFloat = 0.01
+        l2: Amount = 0.01
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)
@@ -50,9 +51,11 @@ class Fism(ItemFactors):
     """
 
     class Settings(SampledSettings, frozen=True):
-        alpha: NonNegativeFloat = 0.5
-        rate: PositiveFloat = 0.005
-        l2: NonNegativeFloat = 0.003
+        alpha: Amount = 0.5
+        rate: Rate = 0.005
+        l2: Amount = 0.003
+
+    most_steps = WHOLE_GRAPH_STEPS
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -6,13 +6,13 @@ common to all.
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat
 from torch import Tensor
 
+from edgelift.trainers.model import Rate, Share
 from edgelift.trainers.models.euclidean import RotatesAndReflects
 from edgelift.trainers.models.triples import TripleModel, TripleSettings
+from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import dot, squared_norm, take
-from edgelift.trainers.neural.network import Encoded, Nodes, Share
 
 #: Closer to the boundary, float32 cannot tell points apart.
 RADIUS = 1 - 4e-3
@@ -35,7 +35,7 @@ def mobius_add(x: Tensor, y: Tensor) -> Tensor:
 class PoincareSettings(TripleSettings, frozen=True):
     """Distances grow fast towards the boundary, so steps and dropout are smaller than in Euclidean space."""
 
-    rate: PositiveFloat = 0.004
+    rate: Rate = 0.004
     dropout: Share = 0.1
 
 

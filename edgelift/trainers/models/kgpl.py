@@ -1,20 +1,23 @@
 """KGPL (Togashi et al., arXiv 2011.05061): two networks that label unseen items for each other."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edgelift.compute import blocks, map_threads
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.model import Count, Rate, Share
 from edgelift.trainers.neural import network
+from edgelift.trainers.neural.batches import Batch, Encoded, Nodes
 from edgelift.trainers.neural.layers import Constants, Table, dropout, take
-from edgelift.trainers.neural.network import Batch, Encoded, Network, Nodes, Share
+from edgelift.trainers.neural.network import Network
 from edgelift.transforms import walks
 
 #: Past this many users × items, walk counts are not held for every pair: each user gets a pool drawn by them.
@@ -49,22 +52,11 @@ class KgNetwork(nn.Module):
         starts, pairs = degrees.cumsum(0) - degrees, torch.repeat_interleave(degrees)
         edges = take(self.graph.offsets[flat] - starts, pairs) + torch.arange(len(pairs), device=pairs.device)
         affinities = (users @ self.relations.T / size).softmax(-1)
-        weights = take(
-            affinities.ravel(),
-            pairs // items.shape[1] * len(self.relations) + take(self.graph.relations, edges),
-        )
-        weights = weights / take(weights.new_zeros(len(flat)).index_add(0, pairs, weights), pairs).clamp_min(
-            1e-30
-        )
-        neighbours = take(self.graph.neighbours, edges)
-        if torch.is_grad_enabled():
-            sums = users.new_zeros(len(flat), size).index_add(
-                0, pairs, self.entities(neighbours) * weights[:, None]
-            )
-        else:
-            table = self.entities.weight.detach()
-            sums = functional.embedding_bag(neighbours, table, starts, mode="sum", per_sample_weights=weights)
-        return sums.view(*items.shape, size)
+        relations = pairs // items.shape[1] * len(self.relations) + take(self.graph.relations, edges)
+        weights = take(affinities.ravel(), relations)
+        totals = weights.new_zeros(len(flat)).index_add(0, pairs, weights).clamp_min(1e-30)
+        sums = self.entities.weighted_sums(take(self.graph.neighbours, edges), starts, weights)
+        return (sums / totals[:, None]).view(*items.shape, size)
 
 
 class Kgpl(Network):
@@ -83,19 +75,19 @@ class Kgpl(Network):
     class Settings(network.Settings, frozen=True):
         labels: Literal["co", "self", "none"] = "co"
         candidates: Literal["walks", "random"] = "walks"
-        neighbours: PositiveInt = walks.NEIGHBOURS
-        hops: PositiveInt = walks.HOPS
-        a: NonNegativeFloat = walks.COUNT_EXPONENT
-        b: NonNegativeFloat = walks.POPULARITY_EXPONENT
+        neighbours: Count = walks.NEIGHBOURS
+        hops: int = Field(walks.HOPS, ge=1, le=16)
+        a: float = Field(walks.COUNT_EXPONENT, ge=0, le=2)
+        b: float = Field(walks.POPULARITY_EXPONENT, ge=0, le=2)
         dropout: Share = 0.5
-        rate: PositiveFloat = 3e-3
+        rate: Rate = 3e-3
         batch: PositiveInt = 3333
-        repeats: PositiveInt = 25
+        repeats: Count = 25
         epochs: PositiveInt = 40
         patience: NonNegativeInt = 8
         check_every: PositiveInt = 4
 
-    floats_per_pair = 256
+    floats_per_pair, vectors_per_node = 256, 16
     validation_users = 1000
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
@@ -136,7 +128,8 @@ class Kgpl(Network):
         paths = walks.Walks(data.histories, self.adjacency, settings.hops)
         if data.users * data.items <= MOST_WALK_COUNTS:
             return walks.Candidates.of(paths, self._by_popularity, settings.a).draw
-        pools = paths.draw(range(data.users), POOL, self.seed, settings.a).indices
+        pool = partial(paths.draw, count=POOL, seed=self.seed, exponent=settings.a)
+        pools = np.vstack([drawn.indices for drawn in map_threads(pool, blocks(data.users, 256))])
         sizes = (pools >= 0).sum(axis=1)
 
         def draw(users: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor
 
 from edgelift.trainers.dataset import Dataset, Edges
+from edgelift.trainers.model import Amount, Rate
+from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import SparseMatrix, Table, take
-from edgelift.trainers.neural.network import Encoded, Network, Nodes, SampledSettings
+from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Network, SampledSettings
 from edgelift.trainers.neural.sampling import Examples, pair_examples
 
 
 class LightGcnSettings(SampledSettings, frozen=True):
     """`layer_zero` says whether a node's own embedding is averaged in with the propagated ones."""
 
-    layers: PositiveInt = 2
+    layers: int = Field(2, ge=1, le=16)
     layer_zero: bool = True
-    rate: PositiveFloat = 0.02
-    l2: NonNegativeFloat = 1e-3
-    batch: PositiveInt = 8192
+    rate: Rate = 0.02
+    l2: Amount = 1e-3
 
 
 class LightGcn(Network):
@@ -33,6 +34,7 @@ class LightGcn(Network):
     """
 
     Settings = LightGcnSettings
+    vectors_per_node, usual_batch, most_steps = 12, 8192, WHOLE_GRAPH_STEPS
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -1,11 +1,11 @@
 """NeuMF (He et al., 2017), trained on every relation as López et al. do."""
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from edgelift.trainers.model import Amount, Count, Rate
 from edgelift.trainers.models.triples import TripleModel, TripleSettings
+from edgelift.trainers.neural.batches import Encoded
 from edgelift.trainers.neural.layers import dot
-from edgelift.trainers.neural.network import Encoded
 
 
 class NeuMfHead(nn.Module):
@@ -30,12 +30,12 @@ class NeuMf(TripleModel):
     """`NeuMfHead`(h, t) + biases, whatever the relation. The branches are not pretrained."""
 
     class Settings(TripleSettings, frozen=True):
-        negatives: PositiveInt = 4
-        shared_by: PositiveInt = 4
-        rate: PositiveFloat = 0.003
-        l2: NonNegativeFloat = 0.1
+        negatives: Count = 4
+        shared_by: Count = 4
+        rate: Rate = 0.003
+        l2: Amount = 0.1
 
-    floats_per_pair = 128
+    floats_per_pair, vectors_per_node = 128, 16
     validation_users = 1000
 
     def width(self) -> int:

@@ -4,18 +4,22 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.model import Amount, Count, Rate, Share, SmallCount
 from edgelift.trainers.models.factorisation import ItemFactors
 from edgelift.trainers.models.neumf import NeuMfHead
-from edgelift.trainers.neural.layers import Constants, dropout, take
-from edgelift.trainers.neural.network import LOSSES, Batch, Encoded, Nodes, SampledSettings, Share
+from edgelift.trainers.neural.batches import Batch, Encoded, Nodes
+from edgelift.trainers.neural.layers import Constants, dot, dropout, largest, take
+from edgelift.trainers.neural.network import LOSSES, SampledSettings
 from edgelift.trainers.neural.owned import Owned
 
-ROUTER_WIDTH, FUSION_WIDTH, LOWEST_LOGIT, NOISE_CHANCE, NOISE = 32, 16, -10, 0.1, 0.01
+ROUTER_WIDTH, FUSION_WIDTH, NOISE_CHANCE, NOISE = 32, 16, 0.1, 0.01
+#: The lowest is the authors'. The highest keeps a sum of exponentials within float32.
+LOWEST_LOGIT, HIGHEST_LOGIT = -10, 80
 
 
 class UserModule(nn.Module):
@@ -39,25 +43,32 @@ class UserModule(nn.Module):
 
     def route(self, summaries: Tensor) -> Tensor:
         """u_B: the mean of some buckets, weighted by a parent's softmax times their own among siblings."""
-        settings = self.settings
-        code = dropout(self.router(summaries.detach()).relu(), settings.dropout, self.training).flatten(0, -2)
-        # Pairs run along the last axis, so that a softmax over a few siblings is vectorised across the pairs.
-        parents = (self.to_parents.weight @ code.T).clamp_min(LOWEST_LOGIT).softmax(0)
-        logits = (
-            (self.to_buckets.weight @ code.T).clamp_min(LOWEST_LOGIT).unflatten(0, (settings.parents, -1))
-        )
-        within = logits.softmax(1).flatten(0, 1)
-        if self.training:
-            chosen = torch.randint(len(self.buckets), (settings.top,), device=code.device)
-            weights = (take(within, chosen) * take(parents, chosen // settings.siblings)).T
-            sums = weights @ take(self.buckets, chosen)
-        else:
-            every = (within.view_as(logits) * parents[:, None]).flatten(0, 1).T.contiguous()
-            weights, chosen = every.topk(min(settings.top, len(self.buckets)), sorted=False)
-            sums = functional.embedding_bag(
-                chosen, self.buckets.detach(), mode="sum", per_sample_weights=weights
-            )
+        code = self.router(summaries.detach()).relu()
+        code = dropout(code, self.settings.dropout, self.training).flatten(0, -2)
+        weights, sums = self._drawn_buckets(code) if self.training else self._top_buckets(code)
         return (sums / weights.sum(-1, keepdim=True).clamp_min(1e-30)).view_as(summaries)
+
+    def _drawn_buckets(self, code: Tensor) -> tuple[Tensor, Tensor]:
+        """Pairs run along the last axis, so that a softmax over a few siblings is vectorised across them."""
+        settings = self.settings
+        parents = (self.to_parents.weight @ code.T).clamp_min(LOWEST_LOGIT).softmax(0)
+        logits = (self.to_buckets.weight @ code.T).clamp_min(LOWEST_LOGIT)
+        within = logits.unflatten(0, (settings.parents, -1)).softmax(1).flatten(0, 1)
+        chosen = torch.randint(len(self.buckets), (settings.top,), device=code.device)
+        weights = (take(within, chosen) * take(parents, chosen // settings.siblings)).T
+        return weights, weights @ take(self.buckets, chosen)
+
+    def _top_buckets(self, code: Tensor) -> tuple[Tensor, Tensor]:
+        """Every pair weighs every bucket, so this works in place, on pairs × siblings × parents."""
+        settings = self.settings
+        order = torch.arange(len(self.buckets), device=code.device).view(settings.parents, -1).T.ravel()
+        every = dot(code[None, :, None], take(self.to_buckets.weight, order)[None, None])
+        every = every.clamp_(LOWEST_LOGIT, HIGHEST_LOGIT).exp_().view(len(code), settings.siblings, -1)
+        parents = self.to_parents(code).clamp_min(LOWEST_LOGIT).softmax(-1)
+        every = every.mul_((parents / every.sum(1))[:, None]).flatten(1)
+        weights, chosen = largest(every, min(settings.top, len(order)))
+        buckets = take(self.buckets.detach(), order)
+        return weights, functional.embedding_bag(chosen, buckets, mode="sum", per_sample_weights=weights)
 
     def fuse(self, summaries: Tensor, hashed: Tensor) -> Tensor:
         """β_H u_H + β_B u_B, with β a softmax over the two. In training, noise may replace either."""
@@ -86,20 +97,19 @@ class PreHash(ItemFactors):
 
     class Settings(SampledSettings, frozen=True):
         base: Literal["biasedmf", "neumf"] = "biasedmf"
-        history: PositiveInt = 10
-        parents: PositiveInt = 64
-        siblings: PositiveInt = 16
-        top: PositiveInt = 128
+        history: SmallCount = 10
+        parents: SmallCount = 64
+        siblings: SmallCount = 16
+        top: Count = 128
         dropout: Share = 0.2
-        negatives: PositiveInt = 1
-        shared_by: PositiveInt = 1
-        batch: PositiveInt = 1024
-        rate: PositiveFloat = 0.003
-        l2: NonNegativeFloat = 1e-3
+        negatives: Count = 1
+        shared_by: Count = 1
+        rate: Rate = 0.003
+        l2: Amount = 1e-3
         patience: NonNegativeInt = 4
 
     gradient_clip = 10.0
-    floats_per_pair = 4096
+    floats_per_pair, usual_batch = 4096, 1024
     validation_users = 1000
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:

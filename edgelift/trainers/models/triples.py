@@ -16,8 +16,10 @@ from torch import Tensor, nn
 
 from edgelift.errors import EdgeliftError
 from edgelift.trainers.dataset import Dataset
+from edgelift.trainers.model import Share
+from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import Constants, Table, dropout, squared_norm, take
-from edgelift.trainers.neural.network import Encoded, Loss, Network, Nodes, SampledSettings, Share
+from edgelift.trainers.neural.network import Loss, Network, SampledSettings
 from edgelift.trainers.neural.sampling import Examples, pair_examples
 
 #: Relations and the text projection are in every batch. At the nodes' rate they would fit untrained nodes.

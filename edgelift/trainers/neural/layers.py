@@ -27,6 +27,14 @@ class Table(nn.Module):
             self.lookups.append((ids, rows.requires_grad_()))
         return rows
 
+    def weighted_sums(self, ids: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+        """Σ weight × row over each stretch of `ids`. A row that is named many times is looked up once."""
+        rows = self.weight.detach()
+        if torch.is_grad_enabled():
+            distinct, ids = torch.unique(ids, return_inverse=True)
+            rows = self(distinct)
+        return functional.embedding_bag(ids, rows, starts, mode="sum", per_sample_weights=weights)
+
 
 def take(source: Tensor, ids: Tensor) -> Tensor:
     """`source[ids]`, with a quicker and repeatable gradient."""
@@ -41,6 +49,21 @@ def dot(queries: Tensor, targets: Tensor) -> Tensor:
             return torch.from_numpy(left.numpy() @ right.numpy())  # On AMD, NumPy's BLAS is twice as quick.
         return left @ right
     return (queries * targets).sum(-1)
+
+
+def largest(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Each row's `k` largest values, which are positive, and their columns, in any order.
+
+    NumPy partitions integers four times as quickly as torch finds a top k. So on a CPU a value's last ten
+    bits give way to its column, and values within 0.01% of each other count as equal.
+    """
+    if not values.is_cpu or values.shape[1] > 1024:
+        return values.topk(k, sorted=False)
+    keys = values.numpy().view(np.int32) & ~1023
+    keys |= np.arange(values.shape[1], dtype=np.int32)
+    keys.partition(-k)
+    columns = torch.from_numpy(keys[:, -k:] & 1023).long()
+    return values.gather(1, columns), columns
 
 
 def squared_norm(vectors: Tensor) -> Tensor:

@@ -9,29 +9,30 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from edgelift.compute import blocks
 from edgelift.trainers import model
 from edgelift.trainers.dataset import Dataset
-from edgelift.trainers.model import Model, Monitor, Scorer
+from edgelift.trainers.model import Amount, Count, Model, Monitor, Rate
+from edgelift.trainers.neural.batches import Batch, Encoded, Nodes
 from edgelift.trainers.neural.layers import dot
 from edgelift.trainers.neural.sampling import Examples, Sampler, pair_examples
+from edgelift.trainers.neural.scoring import PairScorer, factors
 from edgelift.trainers.neural.training import Training, seeded
+from edgelift.trainers.scorers import Scorer
 from edgelift.trainers.store import Arrays
 
-Encoded = tuple[Tensor, ...]
-Share = Annotated[float, Field(ge=0, lt=1)]
 Dimension = Annotated[int, Field(ge=2, le=4096, multiple_of=2)]
 Loss = Literal["bce", "bpr", "hinge", "softmax"]
-#: The most floats that intermediate results hold in ranking, so that they stay in the cache.
-FLOATS_PER_TILE = 2**21
+#: Small data would otherwise fit into one batch, and learn one step an epoch.
+FEWEST_STEPS = 16
+WHOLE_GRAPH_STEPS = 64
 
 #: From the scores of positives (c, b, 1) and negatives (c, b, n). A positive's negatives together weigh 1.
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -40,21 +41,6 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "hinge": lambda true, false: (false - (true - 1)).relu().mean(),
     "softmax": lambda true, false: softplus(false.logsumexp(-1, keepdim=True) - true).mean(),
 }
-
-
-class Batch(NamedTuple):
-    heads: Tensor  # (c, b, 1)
-    relations: Tensor  # (c, 1, 1)
-    tails: Tensor  # (c, b, 1)
-    negatives: Tensor  # (c, 1, n)
-
-
-class Nodes(NamedTuple):
-    """Nodes to encode. In training, `partners` are their edges' other ends, which histories must hide."""
-
-    ids: Tensor
-    relations: Tensor
-    partners: Tensor | None = None
 
 
 class Settings(model.Settings, frozen=True):
@@ -67,17 +53,22 @@ class Settings(model.Settings, frozen=True):
     epochs: PositiveInt = 100
     patience: NonNegativeInt = 6
     check_every: PositiveInt = 2
-    rate: PositiveFloat = 0.01
-    l2: NonNegativeFloat = 0.0
-    batch: PositiveInt = 4096
+    rate: Rate = 0.01
+    l2: Amount = 0.0
 
 
 class SampledSettings(Settings, frozen=True):
-    """For a network that learns from `Sampler`'s batches."""
+    """For a network that learns from `Sampler`'s batches.
 
+    `side_share` is the most that side edges weigh together, as a multiple of the interactions. Without a
+    `batch`, the network's usual one is enlarged to suit the graph.
+    """
+
+    side_share: Amount = 0.3
+    batch: PositiveInt | None = None
     loss: Loss = "bpr"
-    negatives: PositiveInt = 32
-    shared_by: PositiveInt = 32
+    negatives: Count = 32
+    shared_by: Count = 32
 
 
 class Network(Model, nn.Module):
@@ -88,6 +79,12 @@ class Network(Model, nn.Module):
     gradient_clip: ClassVar[float | None] = None
     #: The floats of intermediate results that scoring one pair holds at once.
     floats_per_pair: ClassVar[int] = 1
+    #: What training holds for each node: its vector, Adam's two, the best epoch's, and copies to save.
+    vectors_per_node: ClassVar[int] = 8
+    usual_batch: ClassVar[int] = 4096
+    #: A step updates every bias, so larger graphs get larger batches, or an epoch would cost their size
+    #: squared. Where a step passes over the whole graph, this is `WHOLE_GRAPH_STEPS`.
+    most_steps: ClassVar[int] = 512
     #: The id that item 0 has as a tail.
     first_item = 0
 
@@ -114,7 +111,24 @@ class Network(Model, nn.Module):
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.examples(), self.settings.batch, self.settings.negatives, self.settings.shared_by)
+        examples, settings = self.examples(), self.settings
+        positives = sum(float(relation.weights.sum()) for relation in examples)
+        return Sampler(examples, self.batch_size(positives, settings), settings.negatives, settings.shared_by)
+
+    @classmethod
+    def batch_size(cls, positives: float, settings: Any) -> int:
+        """The positives of a step, given those of an epoch."""
+        wanted = settings.batch or max(cls.usual_batch, positives / cls.most_steps)
+        return int(min(wanted, positives / FEWEST_STEPS))
+
+    @classmethod
+    def memory(cls, data: Dataset, settings: Any) -> dict[str, int]:
+        needs = {"dimension": 4 * data.nodes * settings.dimension * cls.vectors_per_node}
+        if isinstance(settings, SampledSettings):
+            batch = max(cls.batch_size(2 * len(data.histories.items), settings), settings.shared_by)
+            floats = cls.floats_per_pair + settings.dimension / settings.shared_by
+            needs["negatives"] = int(4 * 4 * batch * settings.negatives * floats)  # with their gradients
+        return needs
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         for columns in self._sampler.epoch(rng):
@@ -159,7 +173,10 @@ class Network(Model, nn.Module):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            yield NetworkScorer(self.eval())
+            with torch.no_grad():
+                self.eval().prepare()
+                scorer = factors(self) if type(self).compare is Network.compare else PairScorer(self)
+            yield scorer
         finally:
             torch.set_num_threads(threads)
 
@@ -171,47 +188,3 @@ class Network(Model, nn.Module):
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
-
-
-class NetworkScorer:
-    """Encodes the catalogue once, and scores users against it in tiles that fit the cache."""
-
-    @torch.no_grad()
-    def __init__(self, network: Network) -> None:
-        self._network, self._relation = network, network.tensor(np.zeros((1, 1, 1), np.int64))
-        self._pairs_per_tile = FLOATS_PER_TILE // network.floats_per_pair
-        self._tile_width = min(network.data.items, self._pairs_per_tile // 16)
-        network.prepare()
-        self._catalogue = [
-            self._encode_items(np.arange(tile.start, tile.stop)[None])
-            for tile in blocks(network.data.items, self._tile_width)
-        ]
-
-    @torch.no_grad()
-    def __call__(self, users: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
-        network, rows = self._network, []
-        width = self._tile_width if items is None else items.shape[1]
-        for block in blocks(len(users), max(1, self._pairs_per_tile // width)):
-            ids = network.tensor(users[block.start : block.stop].astype(np.int64))[None, :, None]
-            query = self._folded(network.query(Nodes(ids, self._relation)), 1)
-            tiles = (
-                self._catalogue if items is None else [self._encode_items(items[block.start : block.stop])]
-            )
-            rows.append(_joined([network.compare(query, tile)[0] for tile in tiles], 1))
-        return _joined(rows, 0).numpy(force=True)
-
-    def _encode_items(self, items: np.ndarray) -> Encoded:
-        ids = self._network.tensor(items + self._network.first_item)[None]
-        return self._folded(self._network.target(Nodes(ids, self._relation)), -1)
-
-    def _folded(self, encoded: Encoded, order: int) -> Encoded:
-        """Under the default `compare`, biases join the matrix product: [q, b, 1] · [t, 1, b′]."""
-        if type(self._network).compare is not Network.compare:
-            return encoded
-        ones = torch.ones_like(encoded[0][..., :1])
-        bias = sum((part[..., None] for part in encoded[1:]), 0 * ones)
-        return (torch.cat([encoded[0], *(bias, ones)[::order]], -1),)
-
-
-def _joined(parts: list[Tensor], dimension: int) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dimension)

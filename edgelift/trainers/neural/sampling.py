@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-#: Small data would otherwise fit into one batch, and learn one step an epoch.
-FEWEST_STEPS = 16
 REDRAWS = 8
 
 
@@ -37,8 +35,7 @@ class Sampler:
 
     def __init__(self, relations: Sequence[Examples], batch: int, negatives: int, shared_by: int) -> None:
         self._relations, self._negatives, self._shared_by = relations, negatives, shared_by
-        size = min(batch, sum(float(examples.weights.sum()) for examples in relations) / FEWEST_STEPS)
-        self._chunks_per_batch = max(1, int(size) // shared_by)
+        self._chunks_per_batch = max(1, batch // shared_by)
         self._true_tails = [_true_tails(examples) if shared_by == 1 else None for examples in relations]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
@@ -53,7 +50,7 @@ class Sampler:
         examples, size = self._relations[relation], self._shared_by
         kept = np.flatnonzero(rng.random(len(examples.weights), np.float32) < examples.weights)
         # Rounding at random keeps a rare relation's share of the epoch, where rounding up would inflate it.
-        count = max(int(len(kept) / size + rng.random()), relation == 0)
+        count = max(int(len(kept) / size + rng.random()), int(relation == 0))
         kept = np.resize(rng.permutation(kept) if size > 1 else kept, (count, size, 1))
         heads, span = examples.heads[kept], examples.negatives
         negatives = rng.integers(span.start, span.stop, (count, 1, self._negatives))

@@ -1,0 +1,23 @@
+"""The tensors that a network is given, shaped to broadcast: c chunks of b positives and n negatives."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+#: What a network makes of some nodes, before it compares them.
+Encoded = tuple[Tensor, ...]
+
+
+class Batch(NamedTuple):
+    heads: Tensor  # (c, b, 1)
+    relations: Tensor  # (c, 1, 1)
+    tails: Tensor  # (c, b, 1)
+    negatives: Tensor  # (c, 1, n)
+
+
+class Nodes(NamedTuple):
+    """Nodes to encode. In training, `partners` are their edges' other ends, which histories must hide."""
+
+    ids: Tensor
+    relations: Tensor
+    partners: Tensor | None = None
