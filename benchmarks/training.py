@@ -1,7 +1,7 @@
-"""Epochs and full ranking on Beauty against RecBole and PyKEEN: `python -m benchmarks.training [JOB...]`.
+"""Epochs and full ranking on Beauty against RecBole and PyKEEN, then whole `evaluate` commands.
 
-Both sides have the same dimension, batch, rate and layers, Adam, one negative a positive and no inverse
-triples.
+`python -m benchmarks.training [JOB...]`. Both sides of a comparison have the same dimension, batch, rate and
+layers, Adam, one negative a positive and no inverse triples.
 """
 
 import json
@@ -27,6 +27,17 @@ JOBS = {
     "transe": ("An epoch of TransE", f"transe:{EQUAL}:inverses=false", "PyKEEN", 2),
     "ranking": ("Full ranking of BPR, 16 metrics", f"bpr:{EQUAL}:inverses=false", "RecBole", 5),
 }
+#: Job: what it is, its interactions and items, its options and the target in seconds.
+COMMANDS = {
+    "default": ("Default models, Beauty", "beauty/interactions.tsv.gz", "beauty/items.jsonl.gz", [], 60),
+    "all": (
+        "All models, Gift Cards 2018",
+        "giftcards-2018/Gift_Cards_5.json.gz",
+        "giftcards-2018/meta_Gift_Cards.json.gz",
+        ["--models", "all"],
+        600,
+    ),
+}
 
 
 def our_seconds(graph, job, name):
@@ -40,18 +51,35 @@ def our_seconds(graph, job, name):
     ).seconds
 
 
+def against_peer(job, folder):
+    title, name, peer, target = JOBS[job]
+    rows = data_folder() / "beauty/interactions.tsv.gz"
+    graph = edgelift.run(
+        rows, folder / "plain", split="leave-last", relations="interaction", report=False, quiet=True
+    )
+    exported = edgelift.export(graph, peer.lower(), folder / job).path
+    command = [f".envs/{peer.lower()}/bin/python", peers.__file__, peer.lower(), job, exported]
+    theirs = json.loads(time_command(command).result.splitlines()[-1])
+    compare(f"{title}, Beauty", our_seconds(graph, job, name), peer, theirs, target)
+
+
+def whole_command(job, folder):
+    title, rows, items, options, target = COMMANDS[job]
+    data, run = data_folder(), folder / job
+    edgelift.run(data / rows, run, items=data / items, split="leave-last", report=False, quiet=True)
+    timed = time_command(
+        [sys.executable, "-m", "edgelift", "evaluate", run, *options, "--out", f"{run}-lift"]
+    )
+    verdict = "met" if timed.seconds <= target else "MISSED"
+    print(f"`edgelift evaluate`. {title}: {timed.seconds:.1f} s (target {target} s, {verdict})", flush=True)
+    if job == "default":
+        print(timed.result.partition("\n\nResults:")[0], flush=True)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        rows = data_folder() / "beauty/interactions.tsv.gz"
-        graph = edgelift.run(
-            rows, Path(folder, "run"), split="leave-last", relations="interaction", report=False
-        )
-        for job in sys.argv[1:] or JOBS:
-            title, name, peer, target = JOBS[job]
-            exported = edgelift.export(graph, peer.lower(), Path(folder, job)).path
-            command = [f".envs/{peer.lower()}/bin/python", peers.__file__, peer.lower(), job, exported]
-            theirs = json.loads(time_command(command).result.splitlines()[-1])
-            compare(f"{title}, Beauty", our_seconds(graph, job, name), peer, theirs, target)
+        for job in sys.argv[1:] or [*JOBS, *COMMANDS]:
+            (whole_command if job in COMMANDS else against_peer)(job, Path(folder))
 
 
 if __name__ == "__main__":
