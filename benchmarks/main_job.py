@@ -16,41 +16,40 @@ EDGELIFT = [sys.executable, "-m", "edgelift"]
 
 def beauty(out: Path, *options, rows: Path | None = None) -> Timed:
     data = data_folder() / "beauty"
-    inputs = [
-        rows or data / "interactions.tsv.gz",
-        "--items",
-        data / "items.jsonl.gz",
-        "--split",
-        "leave-last",
-    ]
-    return time_command([*EDGELIFT, "run", *inputs, "--quiet", "--out", out, *options])
+    inputs = [rows or data / "interactions.tsv.gz", "--items", data / "items.jsonl.gz"]
+    return time_command(
+        [*EDGELIFT, "run", *inputs, "--split", "leave-last", "--quiet", "--out", out, *options]
+    )
+
+
+def fresh(folder: Path, *options) -> Timed:
+    """The faster of two runs, each into a new folder."""
+    return min(beauty(Path(tempfile.mkdtemp(dir=folder)), *options) for _ in range(2))
 
 
 def against_the_script(folder: Path) -> None:
-    ours = min(beauty(folder / str(attempt), "--no-report") for attempt in range(2))
     script = time_command([sys.executable, "-m", "benchmarks.plain_script", data_folder() / "beauty", folder])
-    compare("Beauty, --no-report", ours.seconds, "plain script", script.seconds, 3)
-    print(f"Peak memory: {ours.peak_mb:.0f} MB (target: under 2,048); plain script {script.peak_mb:.0f} MB")
-    alike = beauty(folder / "alike", "--no-report", "--relations", "semantic,item_knn")
-    compare("Beauty, the script's two relations only", alike.seconds, "plain script", script.seconds, 3)
+    for options in ([], ["--encoder", "minilm"], ["--relations", "semantic,item_knn"]):
+        ours = fresh(folder, "--no-report", *options)
+        compare(" ".join(["Beauty --no-report", *options]), ours.seconds, "plain script", script.seconds, 3)
+        print(f"  peak memory: {ours.peak_mb:.0f} MB (target: under 2,048); script {script.peak_mb:.0f} MB")
 
 
 def daily(folder: Path) -> None:
     rows = pd.read_csv(data_folder() / "beauty/interactions.tsv.gz", sep="\t")
     newest = rows.loc[rows.groupby("user_id").position.idxmax()].sample(len(rows) // 100, random_state=0)
     rows.drop(newest.index).to_csv(folder / "yesterday.csv", index=False)
-    beauty(folder / "first", "--no-report", rows=folder / "yesterday.csv")
-    for options in (["--no-report"], []):
-        out = shutil.copytree(folder / "first", folder / f"daily{len(options)}")
-        fresh, today = beauty(folder / f"fresh{len(options)}", *options), beauty(out, *options)
-        compare(
-            f"Beauty with 1% new rows {' '.join(options)}", today.seconds, "fresh run", fresh.seconds, 2.5
-        )
-    print(f"Beauty with nothing new: {beauty(out).seconds:.2f} s (target: about a second)")
+    for number, options in enumerate([[], ["--no-report"], ["--encoder", "minilm"]]):
+        beauty(first := folder / f"first{number}", *options, rows=folder / "yesterday.csv")
+        copies = [shutil.copytree(first, folder / f"daily{number}-{attempt}") for attempt in range(2)]
+        today = min(beauty(out, *options) for out in copies)
+        job = " ".join(["Beauty with 1% new rows", *options])
+        compare(job, today.seconds, "fresh run", fresh(folder, *options).seconds, 2.5)
+    print(f"Beauty with nothing new: {beauty(copies[0], *options).seconds:.2f} s (target: about a second)")
 
 
 def workers(folder: Path) -> None:
-    one, two = (beauty(folder / str(count), "--workers", count).seconds for count in (1, 2))
+    one, two = (fresh(folder, "--workers", count).seconds for count in (1, 2))
     compare("Beauty, two workers", two, "one worker", one, 1.7)
 
 
