@@ -141,7 +141,6 @@ class Embed(Shuffle):
         """Each block's uses, and the vectors that their `text` column indexes."""
         for block, facts in enumerate(work.facts(self)):
             if facts:
-                vectors = storage.unpack(storage.read_bytes(work.path(facts["file"])))[
-                    "vector"
-                ].combine_chunks()
+                stored = storage.unpack(storage.read_bytes(work.path(facts["file"])))
+                vectors = stored["vector"].combine_chunks()
                 yield work.table(self, "uses", block), vectors.flatten().to_numpy().reshape(len(vectors), -1)

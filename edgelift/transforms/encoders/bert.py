@@ -26,14 +26,12 @@ def recognises(source: Source) -> bool:
 def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     from safetensors.numpy import load_file
 
-    from edgelift.transforms.encoders.bert_graph import BertGraph
+    from edgelift.transforms.encoders.bert_graph import write_bert
 
     recipe, config = plain_recipe(source), source.settings("config.json")
     assert recipe
     config["num_hidden_layers"] = shortcuts.layers or config["num_hidden_layers"]
-    BertGraph(load_file(source.fetch("model.safetensors")), config, shortcuts.int8).save(
-        folder / "model.onnx"
-    )
+    write_bert(folder / "model.onnx", load_file(source.fetch("model.safetensors")), config, shortcuts.int8)
     write_settings(source, folder, "model.onnx", recipe)
 
 

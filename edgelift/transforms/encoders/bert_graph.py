@@ -5,7 +5,7 @@ a whole batch, which doubles the error and makes a text's vector depend on the t
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
@@ -15,6 +15,14 @@ from onnx import TensorProto, helper, numpy_helper
 WEIGHT_LEVELS = 63
 # GELU is never below -0.17, so with a ceiling of at least 1.2, 32 of a byte's steps cover its negative side.
 GELU_ZERO, GELU_LEAST_CEILING = 32, 1.2
+# Large arrays go to a file of their own, which is mapped, not read: unused words cost no time or memory.
+WEIGHTS_FILE, LEAST_MAPPED_BYTES, ALIGNMENT = "weights.bin", 1024, 64
+
+
+def write_bert(path: Path, weights: dict[str, np.ndarray], config: dict[str, Any], int8: bool) -> None:
+    """Write an ONNX model to `path`, and its weights beside it."""
+    with path.with_name(WEIGHTS_FILE).open("wb") as weights_file:
+        path.write_bytes(BertGraph(weights, config, int8, weights_file).model().SerializeToString())
 
 
 class BertGraph:
@@ -23,12 +31,15 @@ class BertGraph:
     Methods take and return the names of values in the graph. Between layers those are tokens × width.
     """
 
-    def __init__(self, weights: dict[str, np.ndarray], config: dict[str, Any], int8: bool) -> None:
+    def __init__(
+        self, weights: dict[str, np.ndarray], config: dict[str, Any], int8: bool, weights_file: BinaryIO
+    ) -> None:
         self._weights = {
             _usual_name(name): array.astype(np.float32, copy=False) for name, array in weights.items()
         }
         self._config = config
         self._int8 = int8
+        self._weights_file = weights_file
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         embedded = self._embed()
@@ -38,14 +49,12 @@ class BertGraph:
             states = self._layer(states, f"encoder.layer.{layer}")
         self._output = self._add("Reshape", states, self._batch_shape)
 
-    def save(self, path: Path) -> None:
+    def model(self) -> onnx.ModelProto:
         ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["texts", "tokens"])
         states = helper.make_tensor_value_info(self._output, TensorProto.FLOAT, None)
         graph = helper.make_graph(self._nodes, "bert", [ids], [states], self._constants)
         opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=11)
-        # Weights in a file of their own are mapped, not read: unused words cost neither time nor memory.
-        onnx.save(model, path, save_as_external_data=True, location="weights.bin")
+        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
     def _embed(self) -> str:
         words, positions, types = (
@@ -120,9 +129,24 @@ class BertGraph:
         return output
 
     def _constant(self, array: Any) -> str:
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(array), name))
+        name, array = f"constant_{len(self._constants)}", np.asarray(array)
+        store = numpy_helper.from_array if array.nbytes < LEAST_MAPPED_BYTES else self._mapped
+        self._constants.append(store(array, name))
         return name
+
+    def _mapped(self, array: np.ndarray, name: str) -> TensorProto:
+        """Write an array straight to the file. `onnx.save` would hold three more copies of it."""
+        file = self._weights_file
+        file.write(bytes(-file.tell() % ALIGNMENT))
+        place = {"location": WEIGHTS_FILE, "offset": file.tell(), "length": array.nbytes}
+        file.write(np.ascontiguousarray(array).data)
+        return TensorProto(
+            name=name,
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=TensorProto.EXTERNAL,
+            external_data=[{"key": key, "value": str(value)} for key, value in place.items()],
+        )
 
 
 def _usual_name(name: str) -> str:

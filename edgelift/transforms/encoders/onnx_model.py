@@ -74,9 +74,8 @@ def check_installed() -> None:
 def prepare(source: Source, folder: Path, shortcuts: Shortcuts) -> None:
     model, recipe = _model_file(source), plain_recipe(source)
     assert model and recipe
-    source.copy(
-        [file for file in source.files if file.startswith(model)], folder
-    )  # With any model.onnx_data.
+    with_its_data = [file for file in source.files if file.startswith(model)]  # Such as model.onnx_data.
+    source.copy(with_its_data, folder)
     write_settings(source, folder, model, recipe)
 
 

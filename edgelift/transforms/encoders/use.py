@@ -25,11 +25,10 @@ class UseEncoder:
         cut = np.array([text[:MAX_CHARACTERS] for text in texts] or [""], object)
         by_length = np.argsort([len(text) for text in cut], kind="stable")
         batches = np.array_split(cut[by_length], -(-len(cut) // TEXTS_PER_BATCH))
-        vectors = np.vstack([self._model(batch.tolist()).numpy() for batch in batches], dtype=np.float32)[
-            np.argsort(by_length)
-        ]
+        vectors = np.vstack([self._model(batch.tolist()).numpy() for batch in batches], dtype=np.float32)
+        in_order = vectors[np.argsort(by_length)]
         truncated = np.array([len(text) > MAX_CHARACTERS for text in texts], bool)
-        return Encoded(unit_rows(vectors[: len(texts)]), truncated)
+        return Encoded(unit_rows(in_order[: len(texts)]), truncated)
 
 
 def _hub() -> Any:
