@@ -1,16 +1,19 @@
 """Embedding Beauty's item texts on two threads, beside sentence-transformers and the float32 ONNX export.
 
 Models are loaded before the clock starts; tokenising is timed. `--texts N` takes a seeded sample.
+`minilm` does the peers' very job. `hybrid`, the default, gives the model only each text's opening.
 """
 
 import argparse
 import gzip
 import json
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import best_of, compare, data_folder
+from benchmarks.timing import Timed, best_of, compare, data_folder
 from edgelift.compute import blocks, map_threads
 from edgelift.transforms.encoders import Encoder, open_encoder, resolve
 
@@ -19,23 +22,35 @@ FLOAT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
-def item_texts(catalogue: str) -> list[str]:
+def texts_by_item(catalogue: str) -> dict[str, str]:
     """Title and categories, joined by full stops."""
+    texts = {}
     with gzip.open(data_folder() / catalogue / "items.jsonl.gz", "rt", encoding="utf-8") as lines:
-        items = [json.loads(line) for line in lines]
-    paths = [item.get("categories") or [item.get("category") or []] for item in items]
-    return [
-        ". ".join(dict.fromkeys(filter(None, [item.get("title"), *(name for path in each for name in path)])))
-        for item, each in zip(items, paths, strict=True)
-    ]
+        for item in map(json.loads, lines):
+            paths = item.get("categories") or [item.get("category") or []]
+            parts = [item.get("title"), *(name for path in paths for name in path)]
+            texts[item["asin"]] = ". ".join(dict.fromkeys(filter(None, parts)))
+    return texts
+
+
+def item_texts(catalogue: str) -> list[str]:
+    return list(texts_by_item(catalogue).values())
+
+
+def encode_in_blocks(encoder: Encoder, texts: Sequence[str]) -> list[Any]:
+    """As a run does it: up to 1,000 texts a call, in whole rounds of one call on each thread."""
+    call_count = THREADS * math.ceil(len(texts) / (THREADS * 1000))
+    calls = blocks(len(texts), math.ceil(len(texts) / call_count))
+    return map_threads(lambda call: encoder.encode(texts[call.start : call.stop]).vectors, calls, THREADS)
 
 
 def embed(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
-    """As a run does it: about 1,000 texts a call, one call on each thread."""
-    calls = blocks(len(texts), -(-len(texts) // (THREADS * -(-len(texts) // (THREADS * 1000)))))
-    return np.vstack(
-        map_threads(lambda call: encoder.encode(texts[call.start : call.stop]).vectors, calls, THREADS)
-    )
+    return np.vstack(encode_in_blocks(encoder, texts))
+
+
+def timed(name: str, texts: Sequence[str], repeats: int) -> Timed:
+    encoder = open_encoder(resolve(name))
+    return best_of(lambda: embed(encoder, texts), repeats)
 
 
 def sentence_transformers_peer() -> Callable[[list[str]], np.ndarray]:
@@ -49,23 +64,20 @@ def sentence_transformers_peer() -> Callable[[list[str]], np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--texts", type=int)
-    texts = item_texts("beauty")
-    texts = [
-        texts[place]
-        for place in np.random.default_rng(0).permutation(len(texts))[: parser.parse_args().texts]
-    ]
-    job = f"Embedding {len(texts):,} Beauty texts"
-
-    default, exported = open_encoder(resolve("minilm")), open_encoder(resolve(ONNX_MODEL))
-    ours = best_of(lambda: embed(default, texts), 2)
+    texts = np.random.default_rng(0).permutation(item_texts("beauty"))[: parser.parse_args().texts].tolist()
+    hybrid, minilm = timed("hybrid", texts, 2), timed("minilm", texts, 1)
     # The float32 export gets this project's batching and threading, which is the fastest known for it.
-    onnx = best_of(lambda: embed(exported, texts), 1)
-    compare(job, ours.seconds, "ONNX float32", onnx.seconds, 2)
+    onnx = timed(ONNX_MODEL, texts, 1)
     peer = sentence_transformers_peer()
     theirs = best_of(lambda: peer(texts), 1)
-    compare(job, ours.seconds, "sentence-transformers", theirs.seconds, 5)
-    cosines = (ours.result * theirs.result).sum(axis=1)
-    print(f"Cosine with sentence-transformers' vectors: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
+
+    job = f"Embedding {len(texts):,} Beauty texts with"
+    compare(f"{job} hybrid", hybrid.seconds, "minilm", minilm.seconds, 2)
+    for name, ours in {"hybrid": hybrid, "minilm": minilm}.items():
+        compare(f"{job} {name}", ours.seconds, "ONNX float32", onnx.seconds, 2)
+        compare(f"{job} {name}", ours.seconds, "sentence-transformers", theirs.seconds, 5)
+    cosines = (minilm.result * theirs.result).sum(axis=1)
+    print(f"minilm's cosine with sentence-transformers: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
 
 
 if __name__ == "__main__":

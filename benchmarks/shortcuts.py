@@ -1,140 +1,94 @@
-"""What cheaper forms of MiniLM cost in recall: fewer bits, tokens or layers, or a table of words.
+"""What each encoder gives in Recall@10 of validation items. It prints the tables of docs/encoders.md.
 
-Give a catalogue of EDGELIFT_DATA and a finished run of it that has validation rows. Each form embeds the
-items' texts. Recall@10 of the validation items is then measured from ten text neighbours alone, raw and
-projected, and from the default pseudo-labeller. No test row is read.
+    python -m benchmarks.shortcuts [NAME...] [--encoders minilm,hybrid] [--runs out/shortcuts]
+
+Each is set beside the first, with a 95% interval over users. No test row is read.
 """
 
 import argparse
-import gzip
-import json
-import tempfile
-import time
-from collections.abc import Callable, Sequence
+import re
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
-from safetensors.numpy import load_file
 
 import edgelift
-from benchmarks.embedding import FLOAT_MODEL, item_texts
-from benchmarks.timing import data_folder
-from edgelift.compute import blocks
-from edgelift.data.graph import Graph
-from edgelift.transforms.encoders import TERM_COUNT, bert, open_encoder, resolve, weigh_terms
-from edgelift.transforms.encoders.bert_graph import BertGraph
-from edgelift.transforms.encoders.onnx_model import write_settings
-from edgelift.transforms.encoders.recipe import Recipe
-from edgelift.transforms.encoders.sources import hub_source
-from edgelift.transforms.encoders.tokens import Tokeniser
-from edgelift.transforms.labels.content import Content
-from edgelift.transforms.labels.fit import fit
-from edgelift.transforms.labels.habits import Habits
-from edgelift.transforms.labels.labeller import Labeller
-from edgelift.transforms.onnx_session import open_session
-from edgelift.transforms.projection import fit_projection
-from edgelift.transforms.semantic import top_k_cosine
-from edgelift.transforms.texts import unit_rows
+from benchmarks.embedding import texts_by_item
+from benchmarks.lift import FIXED, Task, build, top_lists, tune
+from benchmarks.survey.table import print_table
 
-Embed = Callable[[Sequence[str]], np.ndarray]
+CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопярстувшжыз")
 
 
-def transformer(folder: Path, layers: int = 6, tokens: int = 256, int8: bool = True) -> Embed:
-    source = hub_source(FLOAT_MODEL)
-    config = source.settings("config.json") | {"num_hidden_layers": layers}
-    BertGraph(load_file(source.fetch("model.safetensors")), config, int8).save(folder / "model.onnx")
-    write_settings(source, folder, "model.onnx", Recipe("mean", tokens))
-    encoder = bert.load(folder)
-    return lambda texts: np.vstack(
-        [encoder.encode(texts[b.start : b.stop]).vectors for b in blocks(len(texts), 1000)]
-    )
+def as_chinese(text: str) -> str:
+    """Two of 3,000 characters in place of each word, and no spaces."""
+
+    def characters(word: re.Match[str]) -> str:
+        return "".join(chr(0x4E00 + code % 3000) for code in divmod(zlib.crc32(word[1].encode()), 3000))
+
+    return re.sub("([a-z]+) ?", characters, text.lower())
 
 
-def word_table(folder: Path) -> Embed:
-    """As Model2Vec (Tulkens and van Dongen, 2024): each token embedded alone, weighted by Zipf's law."""
-    model = Path(str(resolve("minilm").folder))
-    session, tokenise = (
-        open_session(str(model / "model.onnx"), False),
-        Tokeniser(model / "tokenizer.json", 256),
-    )
-    ids = np.array([[101, token, 102] for token in range(30_522)])
-    table = np.vstack(
-        [session.run(None, {"input_ids": part})[0].mean(axis=1) for part in np.array_split(ids, 200)]
-    )
-    shares = 0.1 / np.maximum(np.arange(len(table)) - 1994, 1)  # Whole words start here, commonest first.
-    table = (table - table.mean(axis=0)) * (1e-3 / (1e-3 + shares))[:, None].astype(np.float32)
-    return lambda texts: unit_rows(np.array([table[row].sum(axis=0) for row in tokenise(texts)[0]]))
-
-
-FORMS: dict[str, Callable[[Path], Embed]] = {
-    "float32": lambda folder: transformer(folder, int8=False),
-    "default": transformer,
-    "64-tokens": lambda folder: transformer(folder, tokens=64),
-    "16-tokens": lambda folder: transformer(folder, tokens=16),
-    "3-layers": lambda folder: transformer(folder, layers=3),
-    "2-layers": lambda folder: transformer(folder, layers=2),
-    "1-layer": lambda folder: transformer(folder, layers=1),
-    "word-table": word_table,
+#: Synthetic languages with English's statistics, of which no model knows a word.
+RESPELLINGS: dict[str, Callable[[str], str]] = {
+    "Cyrillic letters": lambda text: text.lower().translate(CYRILLIC),
+    "Chinese characters": as_chinese,
 }
 
 
-class Judge:
-    def __init__(self, graph: Graph, texts: Sequence[str]) -> None:
-        self.histories, self.valid = graph.histories(), graph.histories("valid").matrix
-        counts = open_encoder(resolve("tfidf")).encode(texts).vectors
-        self.terms = weigh_terms(counts, np.bincount(counts.indices, minlength=TERM_COUNT), len(texts))
-        self.term_neighbours = top_k_cosine(self.terms, 50)
+def by_edges(graph: edgelift.Graph, task: Task) -> np.ndarray:
+    """Each user's recall if an item's score is the sum of its `semantic` edges from the user's items."""
+    scores = task.train @ graph.matrix("semantic", "item", "item")
+    return task.by_user(top_lists(sp.csr_array(scores - scores * task.train)))
 
-    def recall(self, recommended: np.ndarray) -> float:
-        users, items = self.valid.nonzero()
-        hits = (recommended[users] == items[:, None]).any(axis=1)
-        return float((hits / np.bincount(users)[users]).sum() / len(np.unique(users)))
 
-    def text_alone(self, vectors: np.ndarray) -> float:
-        """A user's score for an item is the sum of its edges from the items that the user has."""
-        rows, others, cosines = top_k_cosine(vectors, 10).pairs()
-        seen = self.histories.matrix
-        scores = seen @ sp.csr_array((cosines, (rows, others)), (len(vectors),) * 2)
-        scores = sp.csr_array(scores - scores * seen)
-        recommended = np.full((seen.shape[0], 10), -1)
-        for user in range(seen.shape[0]):
-            row = slice(*scores.indptr[user : user + 2])
-            best = scores.indices[row][np.argsort(-scores.data[row], kind="stable")[:10]]
-            recommended[user, : len(best)] = best
-        return self.recall(recommended)
+def beside(recalls: np.ndarray, first: np.ndarray) -> str:
+    if recalls is first:
+        return f"{recalls.mean():.4f}"
+    changes = (recalls - first) / first.mean()
+    return f"{recalls.mean():.4f} ({changes.mean():+.0%} ± {1.96 * changes.std() / len(changes) ** 0.5:.0%})"
 
-    def labeller(self, projected: np.ndarray) -> float:
-        histories, neighbours = self.histories, top_k_cosine(projected, 50)
-        content = Content.of(histories.item_count, projected, neighbours, self.terms, self.term_neighbours)
-        labeller = Labeller.of(histories, content, Habits.of(histories, content), fit(histories, content, 0))
-        return self.recall(labeller.recommend(range(histories.user_count), 10).indices)
+
+def encoder_rows(name: str, encoders: list[str], runs: Path) -> Iterator[tuple[str, list[str]]]:
+    settings, first = FIXED.get(name), None
+    for encoder in encoders:
+        graph = build(name, runs / name, 0, encoder=encoder)
+        settings = settings or tune(graph)
+        task, labels = Task(graph, "valid"), graph.matrix("pseudo_label", "user", "item")
+        lists = top_lists(labels), task.als(task.train + labels, settings, 0)
+        recalls = [by_edges(graph, task), *map(task.by_user, lists)]
+        first = first or recalls
+        yield f"{name}: `{encoder}`", list(map(beside, recalls, first))
+
+
+def script_rows(runs: Path) -> Iterator[tuple[str, list[str]]]:
+    def recalls(encoder: str, respell: Callable[[str], str] = str) -> np.ndarray:
+        items = pa.table({"id": list(texts), "title": list(map(respell, texts.values()))})
+        graph = build("beauty", runs / "scripts", 0, items=items, encoder=encoder, relations="semantic")
+        return by_edges(graph, Task(graph, "valid"))
+
+    texts = texts_by_item("beauty")
+    first = recalls("multilingual")
+    yield "`multilingual`, English", [beside(first, first)]
+    for script, respell in RESPELLINGS.items():
+        yield f"`hybrid`, {script}", [beside(recalls("hybrid", respell), first)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("catalogue", choices=["beauty", "videogames"])
-    parser.add_argument("run")
-    parser.add_argument("--forms", default=",".join(FORMS))
+    parser.add_argument("names", nargs="*", default=["beauty", "videogames", "instruments-2014", "scripts"])
+    parser.add_argument("--encoders", default="minilm,hybrid,minilm-fast,tfidf")
+    parser.add_argument("--runs", type=Path, default=Path("out/shortcuts"))
     options = parser.parse_args()
-    graph = edgelift.load(options.run)
-    with gzip.open(data_folder() / options.catalogue / "items.jsonl.gz") as lines:
-        by_id = dict(
-            zip((json.loads(line)["asin"] for line in lines), item_texts(options.catalogue), strict=True)
-        )
-    texts = [by_id[item] for item in graph.nodes("item")["id"].to_pylist()]
-    judge = Judge(graph, texts)
-    for name in options.forms.split(","):
-        with tempfile.TemporaryDirectory() as folder:
-            embed, start = FORMS[name](Path(folder)), time.process_time()
-            vectors = embed(texts)
-        seconds = time.process_time() - start
-        projected = fit_projection(vectors, judge.histories, 0).apply(vectors)
-        print(
-            f"{name}: {seconds:.1f} CPU s; raw {judge.text_alone(vectors):.4f}, "
-            f"projected {judge.text_alone(projected):.4f}, labeller {judge.labeller(projected):.4f}",
-            flush=True,
-        )
+    for name in options.names:
+        if name == "scripts":
+            print_table("Beauty's texts", ["`semantic` alone"], script_rows(options.runs))
+        else:
+            rows = encoder_rows(name, options.encoders.split(","), options.runs)
+            print_table("Data", ["`semantic` alone", "Labels alone", "ALS with labels"], rows)
 
 
 if __name__ == "__main__":
