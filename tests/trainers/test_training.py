@@ -171,6 +171,18 @@ def test_divergence_names_the_rate():
         model.fit(Monitor())
 
 
+@pytest.mark.parametrize(
+    ("name", "threads"), [("kgpl:repeats=1", 1), ("murp", 1), ("prehash:negatives=40", 2)]
+)
+def test_only_large_steps_get_threads(name, threads, monkeypatch):
+    model, asked = network(f"{name}:epochs=1"), []
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", asked.append)
+    monkeypatch.setattr(model, "batches", lambda rng: [])
+    model.fit(Monitor())
+    assert asked == [threads, 2]
+
+
 def test_training_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
     network("mur:epochs=1").fit(Monitor())

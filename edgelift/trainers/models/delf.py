@@ -17,7 +17,7 @@ from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.model import Count, Rate, Weight
 from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import Constants, SparseMatrix, Table, take
-from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Dimension, Loss, Network, SampledSettings
+from edgelift.trainers.neural.network import Dimension, Loss, Network, SampledSettings
 from edgelift.trainers.neural.owned import Owned
 
 ATTENTION_WIDTH, TOWER_WIDTH, TOWER_OUTPUT, FUSION_WIDTH, LOGIT_BOUND = 64, 64, 32, 64, 5
@@ -79,7 +79,7 @@ class Delf(Network):
     Settings = DelfSettings
     gradient_clip = 0.1
     floats_per_pair = 512
-    vectors_per_node, usual_batch, most_steps = 24, 2048, WHOLE_GRAPH_STEPS
+    vectors_per_node, usual_batch, whole_graph = 24, 2048, True
     validation_users = 1000
     exponent: ClassVar[float]
     fused_width: ClassVar[int]

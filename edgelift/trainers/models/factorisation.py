@@ -9,7 +9,7 @@ from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.model import Amount, Rate
 from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import SparseMatrix, Table, take
-from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Network, SampledSettings
+from edgelift.trainers.neural.network import Network, SampledSettings
 from edgelift.trainers.neural.owned import Owned
 
 
@@ -55,7 +55,7 @@ class Fism(ItemFactors):
         rate: Rate = 0.005
         l2: Amount = 0.003
 
-    most_steps = WHOLE_GRAPH_STEPS
+    whole_graph = True
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

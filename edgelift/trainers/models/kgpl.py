@@ -106,6 +106,10 @@ class Kgpl(Network):
             KgNetwork(data.users, graph, relations, settings) for _ in range(1 + (settings.labels == "co"))
         )
 
+    @classmethod
+    def floats_per_batch(cls, data: Dataset, settings: Any) -> int:
+        return min(settings.batch, 3 * data.users) * cls.floats_per_pair
+
     def query(self, heads: Nodes) -> Encoded:
         return (heads.ids[0],)
 

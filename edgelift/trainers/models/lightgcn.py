@@ -12,7 +12,7 @@ from edgelift.trainers.dataset import Dataset, Edges
 from edgelift.trainers.model import Amount, Rate
 from edgelift.trainers.neural.batches import Encoded, Nodes
 from edgelift.trainers.neural.layers import SparseMatrix, Table, take
-from edgelift.trainers.neural.network import WHOLE_GRAPH_STEPS, Network, SampledSettings
+from edgelift.trainers.neural.network import Network, SampledSettings
 from edgelift.trainers.neural.sampling import Examples, pair_examples
 
 
@@ -34,7 +34,7 @@ class LightGcn(Network):
     """
 
     Settings = LightGcnSettings
-    vectors_per_node, usual_batch, most_steps = 12, 8192, WHOLE_GRAPH_STEPS
+    vectors_per_node, usual_batch, whole_graph = 12, 8192, True
 
     def __init__(self, data: Dataset, settings: Any, seed: int) -> None:
         super().__init__(data, settings, seed)

@@ -24,7 +24,7 @@ from edgelift.trainers.neural.batches import Batch, Encoded, Nodes
 from edgelift.trainers.neural.layers import dot
 from edgelift.trainers.neural.sampling import Examples, Sampler, pair_examples
 from edgelift.trainers.neural.scoring import PairScorer, factors
-from edgelift.trainers.neural.training import Training, seeded
+from edgelift.trainers.neural.training import Training, at_most_threads, seeded
 from edgelift.trainers.scorers import Scorer
 from edgelift.trainers.store import Arrays
 
@@ -32,7 +32,9 @@ Dimension = Annotated[int, Field(ge=2, le=4096, multiple_of=2)]
 Loss = Literal["bce", "bpr", "hinge", "softmax"]
 #: Small data would otherwise fit into one batch, and learn one step an epoch.
 FEWEST_STEPS = 16
-WHOLE_GRAPH_STEPS = 64
+#: A step updates every bias, or even passes over the whole graph. So a larger graph gets larger batches, or
+#: an epoch would cost its size squared.
+MOST_STEPS, MOST_WHOLE_GRAPH_STEPS = 512, 64
 
 #: From the scores of positives (c, b, 1) and negatives (c, b, n). A positive's negatives together weigh 1.
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -82,9 +84,8 @@ class Network(Model, nn.Module):
     #: What training holds for each node: its vector, Adam's two, the best epoch's, and copies to save.
     vectors_per_node: ClassVar[int] = 8
     usual_batch: ClassVar[int] = 4096
-    #: A step updates every bias, so larger graphs get larger batches, or an epoch would cost their size
-    #: squared. Where a step passes over the whole graph, this is `WHOLE_GRAPH_STEPS`.
-    most_steps: ClassVar[int] = 512
+    #: Whether every step computes something for every node.
+    whole_graph: ClassVar[bool] = False
     #: The id that item 0 has as a tail.
     first_item = 0
 
@@ -118,17 +119,26 @@ class Network(Model, nn.Module):
     @classmethod
     def batch_size(cls, positives: float, settings: Any) -> int:
         """The positives of a step, given those of an epoch."""
-        wanted = settings.batch or max(cls.usual_batch, positives / cls.most_steps)
+        steps = MOST_WHOLE_GRAPH_STEPS if cls.whole_graph else MOST_STEPS
+        wanted = settings.batch or max(cls.usual_batch, positives / steps)
         return int(min(wanted, positives / FEWEST_STEPS))
 
     @classmethod
+    def floats_per_batch(cls, data: Dataset, settings: Any) -> int:
+        """Roughly what a batch's vectors and scores hold."""
+        batch = max(cls.batch_size(len(data.histories.items), settings), settings.shared_by)
+        vectors = 2 + settings.negatives / settings.shared_by
+        return int(batch * (vectors * settings.dimension + (1 + settings.negatives) * cls.floats_per_pair))
+
+    def floats_per_step(self) -> int:
+        graph = self.whole_graph * self.data.nodes * self.settings.dimension
+        return graph + self.floats_per_batch(self.data, self.settings)
+
+    @classmethod
     def memory(cls, data: Dataset, settings: Any) -> dict[str, int]:
-        needs = {"dimension": 4 * data.nodes * settings.dimension * cls.vectors_per_node}
-        if isinstance(settings, SampledSettings):
-            batch = max(cls.batch_size(2 * len(data.histories.items), settings), settings.shared_by)
-            floats = cls.floats_per_pair + settings.dimension / settings.shared_by
-            needs["negatives"] = int(4 * 4 * batch * settings.negatives * floats)  # with their gradients
-        return needs
+        """A batch's floats are held about four times over, with their gradients."""
+        tables = 4 * data.nodes * settings.dimension * cls.vectors_per_node
+        return {"dimension": tables, "negatives": 4 * 4 * cls.floats_per_batch(data, settings)}
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         for columns in self._sampler.epoch(rng):
@@ -170,15 +180,11 @@ class Network(Model, nn.Module):
     @contextmanager
     def scoring(self) -> Iterator[Scorer]:
         # The caller spreads blocks of users over the cores, which beats spreading each operation.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
+        with at_most_threads(1):
             with torch.no_grad():
                 self.eval().prepare()
                 scorer = factors(self) if type(self).compare is Network.compare else PairScorer(self)
             yield scorer
-        finally:
-            torch.set_num_threads(threads)
 
     def state(self) -> Arrays:
         return {name: value.numpy(force=True).copy() for name, value in self.state_dict().items()}

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from edgelift.trainers.neural.network import Network
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
+#: With less of a step than this, a thread waits for longer than it works.
+FLOATS_PER_THREAD = 2**20
 
 
 @contextmanager
@@ -27,6 +29,16 @@ def seeded(*seed: int) -> Iterator[np.random.Generator]:
     with torch.random.fork_rng():
         torch.manual_seed(int(rng.integers(2**63)))
         yield rng
+
+
+@contextmanager
+def at_most_threads(count: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(count, threads))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Training:
@@ -71,7 +83,8 @@ class Training:
         network, total = self.network, torch.zeros((), device=self.network.device)
         self.epoch += 1
         network.train()
-        with seeded(network.seed, self.epoch) as rng, torch.enable_grad():
+        threads = max(1, network.floats_per_step() // FLOATS_PER_THREAD)
+        with seeded(network.seed, self.epoch) as rng, torch.enable_grad(), at_most_threads(threads):
             for batch in network.batches(rng):
                 loss = network.loss(batch)
                 loss.backward()
