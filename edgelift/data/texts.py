@@ -11,7 +11,10 @@ Change = Callable[[pa.Array], pa.Array]
 
 
 def whole(column: Column) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    """A column as one array, copied only if it is in pieces."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def where(texts: Column, pattern: str, change: Change) -> pa.Array:

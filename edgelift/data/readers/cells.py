@@ -50,17 +50,19 @@ def from_python(values: list[Any]) -> pa.Array:
         if len(kinds) == 1 and (kind := next(iter(kinds))) in _PLAIN_TYPES:
             return pa.array(values, _PLAIN_TYPES[kind])
         if kinds == {list}:
-            first = next(chain.from_iterable(filter(None, values)), None)
-            if isinstance(first, list) and set(map(type, chain.from_iterable(filter(None, values)))) == {
-                list
-            }:
-                values = [paths and list(chain.from_iterable(paths)) for paths in values]
-            return pa.array(values, TEXT_LISTS)
+            return pa.array(_without_paths(values), TEXT_LISTS)
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
     if kinds & {list, tuple, set, dict}:
         return pa.array([None if value is None else list(_leaves(value)) for value in values], TEXT_LISTS)
     return pa.array([to_text(value) for value in values], pa.string())
+
+
+def _without_paths(values: list[Any]) -> list[Any]:
+    """Flatten lists that hold nothing but lists, as Amazon's paths of categories do."""
+    if all(isinstance(member, list) for value in values for member in value or ()):
+        return [paths and list(chain.from_iterable(paths)) for paths in values]
+    return values
 
 
 def to_text(value: Any) -> str | None:
@@ -120,11 +122,19 @@ def scalars(chunk: Chunk, name: str) -> pa.Array:
 def strings(values: pa.Array) -> pa.Array:
     """Single values as text; NaN becomes null."""
     if pa.types.is_floating(values.type):
-        return map_distinct(values.cast(pa.float64()), to_text, pa.string())
+        values = values.cast(pa.float64())
+        if is_whole(values).false_count:
+            return map_distinct(values, to_text, pa.string())
+        values = values.cast(pa.int64())
     try:
         return values.cast(pa.string())
     except pa.ArrowException:
         return pa.array([to_text(value) for value in values.to_pylist()], pa.string())
+
+
+def is_whole(floats: pa.Array) -> pa.Array:
+    """Whether each is a whole number that a float holds exactly."""
+    return pc.and_(pc.equal(floats, pc.floor(floats)), pc.less(pc.abs(floats), 2.0**53))
 
 
 def ids(chunk: Chunk, role: str) -> pa.Array:
@@ -214,6 +224,10 @@ def join_sentences(parts: list[pa.Array], size: int) -> pa.Array:
         glue = pc.if_else(pc.and_(joined.is_valid(), part.is_valid()), ". ", "")
         joined = without_empty(pc.binary_join_element_wise(joined, part, glue, null_handling="replace"))
     return joined
+
+
+def trimmed(values: pa.Array) -> pa.Array:
+    return without_empty(pc.utf8_trim_whitespace(values))
 
 
 def without_empty(values: pa.Array) -> pa.Array:

@@ -91,7 +91,7 @@ class Request:
 
     def recognises(self, cells: Sequence[str]) -> tuple[bool, int]:
         """Were `cells` a header: whether it has every required role, and how many roles it has."""
-        keys = {key(cell) for cell in cells if len(cell) < 200}
+        keys = {key(cell) for cell in cells if len(cell) < 200 and cell.strip("-.0123456789")}
         found = {role for role, known in self._known.items() if known & keys}
         return found.issuperset(self.required), len(found)
 

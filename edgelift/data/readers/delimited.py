@@ -7,7 +7,6 @@ is slower but loses only the faulty rows and knows their lines.
 import io
 import os
 import re
-import struct
 from collections.abc import Iterator
 from functools import cache, reduce
 
@@ -15,26 +14,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from edgelift.data.readers import cells, dialects, limits, streams
+from edgelift.data.readers import cells, dialects, limits, published, streams
 from edgelift.data.readers.columns import Request, Roles, shorten
 from edgelift.data.readers.headers import reject_furniture
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet, needed, numbered
+from edgelift.data.texts import whole
 from edgelift.errors import EdgeliftError
 
 #: What `--columns item=…` says of adjacency lines that all happen to be equally long.
 REST_OF_LINE = "rest"
 
+#: Without one of these, no cell of an ASCII block needs trimming. A line feed in a cell needs a quote.
+_SPACES = b' \t\v\f\x1c\x1d\x1e\x1f"'
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+'
 
 
 def text_sheet(path: str, head: bytes, request: Request) -> Sheet | None:
     """Recognise a text table from `head`, its first whole lines. None if they are all blank."""
-    name = os.path.basename(path)
-    # The film titles of MovieLens 100K and 1M are in Latin-1, and those of 10M in UTF-8.
-    is_old_movielens = name.startswith(("u.item", "movies.dat")) and not re.search(rb"\xc3[\x80-\xbf]", head)
-    encoding = "latin-1" if is_old_movielens else "utf-8"
+    encoding = published.encoding(path)
     lines = _lines(streams.decode(path, head, encoding=encoding))[: dialects.SAMPLE_LINES]
-    if _wants_adjacency(request, lines, name):
+    if _wants_adjacency(request, lines, os.path.basename(path)):
         return Sheet(path, ["1", "2"], lambda choose: _adjacency(path, choose), False, is_adjacency=True)
     dialect = dialects.sniff(lines, request)
     if dialect is None:
@@ -99,16 +98,17 @@ class _Parser:
                     check_utf8=False,
                     column_types=dict.fromkeys(self._wanted, pa.string()),
                     include_columns=self._wanted,
+                    null_values=[""],
+                    strings_can_be_null=True,
                 ),
             )
         except pa.ArrowInvalid:
             return None
         if separator == "\t" and b'"' in block and len(table) != block.count(b"\n"):
             return None  # two stray quotes may have swallowed the rows between them
-        columns = {
-            name: cells.without_empty(pc.utf8_trim_whitespace(table[name].combine_chunks()))
-            for name in self._wanted
-        }
+        columns = {name: whole(table[name]) for name in self._wanted}
+        if not block.isascii() or any(space in block for space in _SPACES.replace(separator.encode(), b"")):
+            columns = {name: cells.trimmed(column) for name, column in columns.items()}
         if all(column.null_count for column in columns.values()):
             may_be_blank = reduce(pc.and_, (column.is_null() for column in columns.values()))
             if may_be_blank.true_count:
@@ -199,8 +199,7 @@ def _wants_adjacency(request: Request, lines: list[str], file_name: str) -> bool
 def _adjacency(path: str, choose: Choose) -> Iterator[Chunk]:
     roles = choose(["1", "2"])
     for first, block in streams.line_blocks(path):
-        whole = pa.Array.from_buffers(pa.string(), 1, [None, _offsets(len(block)), pa.py_buffer(block)])
-        lines = pc.ascii_trim_whitespace(pc.split_pattern(whole, "\n").flatten())
+        lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block], pa.string()), "\n").flatten())
         is_sound = pc.match_substring_regex(lines, r"^[0-9 \t]*$")
         unparsed = [
             f"line {first + row}: not a list of whole numbers: `{shorten(text)}`"
@@ -212,7 +211,3 @@ def _adjacency(path: str, choose: Choose) -> Iterator[Chunk]:
         owners = pc.list_parent_indices(items)
         columns = {"1": pc.list_element(words, 0).take(owners), "2": items.flatten()}
         yield Chunk(len(owners), columns, roles, numbered("line", pc.add(owners, first)), unparsed)
-
-
-def _offsets(size: int) -> pa.Buffer:
-    return pa.py_buffer(struct.pack("=ii", 0, size))

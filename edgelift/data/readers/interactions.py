@@ -99,7 +99,7 @@ def _build(chunk: Chunk, time_reader: times.TimeReader) -> list[pa.Array]:
     if roles["split"]:
         columns["split"] = _splits(chunk, roles["split"][0])
     parts = [cells.texts(chunk, name) for name in roles["review"]]
-    parts[:-1] = [cells.without_empty(pc.utf8_trim_whitespace(summary)) for summary in parts[:-1]]
+    parts[:-1] = map(cells.trimmed, parts[:-1])
     columns["review"] = cells.join_sentences(parts, chunk.size)
     return [
         columns[field.name] if field.name in columns else pa.nulls(chunk.size, field.type)
@@ -112,7 +112,7 @@ def _positions(chunk: Chunk, name: str) -> pa.Array:
         return cells.scalars(chunk, name).cast(pa.int64())
     except pa.ArrowException:
         numbers = cells.numbers(chunk, name)
-    is_whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), 2.0**53))
+    is_whole = cells.is_whole(numbers)
     chunk.reject(pc.invert(is_whole), name, "is not a whole number", numbers)
     return cells.keep(numbers, is_whole).cast(pa.int64())
 

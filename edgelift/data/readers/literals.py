@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 
 _decode = msgspec.json.Decoder().decode
+#: Slower, but it takes NaN and half an emoji too.
+_decode_leniently = json.JSONDecoder(strict=False).decode
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", "nan": "NaN", "inf": "Infinity"}
 _SPELLINGS |= {word: word for word in (*_SPELLINGS.values(), "e", "E")} | {
     "(": "[",
@@ -37,7 +39,7 @@ def parse(text: str) -> Any:
             # With no other quotes and no escapes, changing the quotes is nearly always enough.
             return _decode(text if '"' in text or "\\" in text else text.replace("'", '"'))
         except msgspec.DecodeError:
-            return json.loads(_PIECE.sub(_as_json, text), strict=False)  # it takes NaN and half an emoji too
+            return _decode_leniently(_PIECE.sub(_as_json, text))
     except RecursionError:
         raise ValueError("nested too deeply") from None
     except (json.JSONDecodeError, UnicodeError):

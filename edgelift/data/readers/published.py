@@ -18,6 +18,13 @@ _GENRES = (
 )
 
 
+def encoding(path: str) -> str:
+    """MovieLens 100K and 1M list their films in Latin-1. Everything else is UTF-8."""
+    return (
+        "latin-1" if re.search(r"/(u\.item|ml-1m/movies\.dat)(\.\w+)?$", os.path.abspath(path)) else "utf-8"
+    )
+
+
 def interaction_roles(sheet: Sheet) -> list[str]:
     """The role of each column in a file of interactions; none if its format is unknown."""
     if sheet.is_adjacency:

@@ -17,6 +17,7 @@ from edgelift.errors import EdgeliftError
 Blocks = Callable[[], Iterator[tuple[int, bytes]]]
 
 _NOT_DATA = re.compile(rb"\s*(//|#|```|[\[\]],?\s*$|$)")
+_ONE_RECORD_A_LINE = bytes.maketrans(b"\n\0", b" \n")
 _ANY_RECORD = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -158,10 +159,8 @@ def _document(path: str, request: Request) -> Blocks:
 
     def blocks() -> Iterator[tuple[int, bytes]]:
         for start in range(0, len(records), step):
-            yield (
-                start + 1,
-                b"\n".join(bytes(record).replace(b"\n", b" ") for record in records[start : start + step]),
-            )
+            # JSON holds no bare NUL, so it can stand between records while their own line breaks go.
+            yield start + 1, b"\0".join(records[start : start + step]).translate(_ONE_RECORD_A_LINE)
 
     return blocks
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from edgelift.data.readers import delimited, limits, paths, records, streams, tables, workbooks
+from edgelift.data.readers import columnar, delimited, limits, paths, records, streams, tables, workbooks
 from edgelift.data.readers.columns import Request
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet
 from edgelift.errors import EdgeliftError
@@ -40,9 +40,9 @@ def _file_sheet(path: str, request: Request) -> Sheet | None:
     with streams.open_stream(path) as stream:
         head = stream.read(limits.HEAD_BYTES)
         if head.startswith(b"PAR1"):
-            return tables.parquet_sheet(path)
-        if head.startswith(b"ARROW1"):
-            return tables.arrow_sheet(path)
+            return columnar.parquet_sheet(path)
+        if head.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+            return columnar.arrow_sheet(path)
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return workbooks.workbook_sheet(path, request)
         for starts, what in _REFUSED.items():

@@ -46,8 +46,8 @@ class Stream:
                 f"{self.path} is cut short or damaged ({error}). Download or export it again."
             ) from None
         self._size += len(content)
-        if self._size > limits.FREELY_UNPACKED_BYTES:
-            check_ratio(self.path, self._size, self._file.tell())
+        if self.is_packed:
+            check_ratio(self.path, self._size, self._file.tell(), limits.FREELY_UNPACKED_BYTES)
         return content
 
     def read_all(self) -> bytes:
@@ -72,11 +72,11 @@ def open_stream(path: str) -> Iterator[Stream]:
         yield Stream(path, file)
 
 
-def check_ratio(path: str, unpacked: int, packed: int) -> None:
-    if unpacked > max(limits.FREELY_UNPACKED_BYTES, limits.COMPRESSION_RATIO * packed):
+def check_ratio(path: str, unpacked: int, packed: int, free: int) -> None:
+    if unpacked > max(free, limits.COMPRESSION_RATIO * packed):
         raise EdgeliftError(
             f"{path} unpacks to over {limits.COMPRESSION_RATIO} times its size, which real data does not. "
-            "If it is sound, unpack it first."
+            "If it is sound, unpack it or save it as plain text."
         )
 
 

@@ -1,16 +1,19 @@
-"""Sources whose columns have types: Parquet and Arrow files, and tables from Python."""
+"""Tables from Python, and cutting any Arrow table into chunks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from edgelift.data import storage
-from edgelift.data.readers import cells, limits, streams
+from edgelift.data.readers import cells, limits
+from edgelift.data.readers.columns import Roles
 from edgelift.data.readers.headers import distinct
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet, needed, numbered
+from edgelift.data.texts import whole
 from edgelift.errors import EdgeliftError
+
+_TEXTS = (pa.string(), pa.large_string())
 
 
 def as_table(frame: Any) -> pa.Table:
@@ -52,67 +55,36 @@ def _from_series(series: Any) -> pa.Array:
 
 
 def table_sheet(name: str, table: pa.Table) -> Sheet:
-    table = table.rename_columns(distinct(table.column_names))
-
-    def chunks(choose: Choose) -> Iterator[Chunk]:
-        roles = choose(table.column_names)
-        chosen = table.select(needed(roles, table.column_names))
-        step = _rows_per_chunk(chosen.nbytes, len(table))
-        for start in range(0, len(table), step):
-            part = chosen.slice(start, step)
-            columns = {name: part[name].combine_chunks() for name in part.column_names}
-            yield Chunk(len(part), columns, roles, numbered("row", range(start + 1, len(table) + 1)))
-
-    return Sheet(name, table.column_names, chunks)
-
-
-def arrow_sheet(path: str) -> Sheet:
-    """An Arrow IPC file, also known as Feather."""
-    with _open(path, "an Arrow") as file:
-        table = pa.ipc.open_file(file).read_all()
-        table.validate(full=True)
-    return table_sheet(path, table)
-
-
-def parquet_sheet(path: str) -> Sheet:
-    import pyarrow.parquet as pq
-
-    with _open(path, "a Parquet") as file:
-        names = pq.ParquetFile(file).schema_arrow.names
+    names = distinct(table.column_names)
 
     def chunks(choose: Choose) -> Iterator[Chunk]:
         roles = choose(names)
-        with _open(path, "a Parquet") as file:
-            parquet = pq.ParquetFile(file, buffer_size=limits.MIB, pre_buffer=False)
-            about = parquet.metadata
-            size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-            start = 1
-            batches = parquet.iter_batches(
-                _rows_per_chunk(size, about.num_rows), columns=needed(roles, names)
-            )
-            for batch in streams.read_ahead(batches):
-                batch.validate(full=True)
-                columns = dict(zip(batch.column_names, batch.columns, strict=True))
-                yield Chunk(len(batch), columns, roles, numbered("row", range(start, start + len(batch))))
-                start += len(batch)
+        return in_chunks([table.rename_columns(names).select(needed(roles, names))], roles)
 
-    return Sheet(path, names, chunks)
+    return Sheet(name, names, chunks)
 
 
-def _rows_per_chunk(size: int, rows: int) -> int:
-    return max(1, min(limits.BATCH_ROWS, 16 * limits.BLOCK_BYTES * rows // max(size, 1)))
+def in_chunks(tables: Iterable[pa.Table], roles: Roles) -> Iterator[Chunk]:
+    first = 1
+    for table in tables:
+        step = rows_per_chunk(sum(map(decoded_bytes, table.to_batches())), len(table))
+        for start in range(0, len(table), step):
+            part = table.slice(start, step)
+            columns = {name: whole(part[name]) for name in part.column_names}
+            yield Chunk(len(part), columns, roles, numbered("row", range(first, first + len(part))))
+            first += len(part)
 
 
-@contextmanager
-def _open(path: str, kind: str) -> Iterator[Any]:
-    try:
-        with streams.open_stream(path) as stream:
-            unpacked = stream.read_all() if stream.is_packed else None
-        if unpacked is not None:
-            yield pa.BufferReader(unpacked)
+def decoded_bytes(batch: pa.RecordBatch) -> int:
+    """The size of a batch once each of its categories is spelt out."""
+    size = 0
+    for column in batch.columns:
+        if isinstance(column, pa.DictionaryArray) and column.type.value_type in _TEXTS:
+            size += pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
         else:
-            with storage.open_file(path) if storage.is_remote(path) else pa.OSFile(path) as file:
-                yield file
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise EdgeliftError(f"{path} is {kind} file that is cut short or damaged: {cause}") from None
+            size += column.nbytes
+    return size
+
+
+def rows_per_chunk(size: int, rows: int) -> int:
+    return max(1, min(limits.BATCH_ROWS, 16 * limits.BLOCK_BYTES * rows // max(size, 1)))

@@ -126,12 +126,13 @@ class TimeReader:
 
     def _from_dates(self, texts: pa.Array, name: str) -> pa.Array:
         """Dates and clock times are parsed apart, because each takes few distinct values."""
-        dates, clocks = _dates_and_clocks(texts)
+        distinct = texts.dictionary_encode()
+        dates, clocks = _dates_and_clocks(distinct.dictionary)
         if not self._is_order_told:
             self._order = self._find_order(dates, name)
         days = cells.map_distinct(dates, lambda date: _day(date, self._order or "dmy"), pa.int64())
         offsets = cells.map_distinct(clocks, _time_of_day, pa.int64())
-        return pc.add(pc.multiply(days, DAY), offsets).cast(TIME)
+        return pc.add(pc.multiply(days, DAY), offsets).cast(TIME).take(distinct.indices)
 
     def _find_order(self, dates: pa.Array, name: str) -> str:
         """Whether the day or the month comes first; empty while it makes no difference."""
@@ -140,7 +141,7 @@ class TimeReader:
         if readings.either and not readings.only:
             for chunk in self._reread():
                 if chunk.size and chunk.roles["time"]:
-                    readings.add(_dates_and_clocks(cells.strings(_column(chunk)[1]))[0])
+                    readings.add(_dates_and_clocks(cells.strings(_column(chunk)[1]).unique())[0])
                 if readings.only:
                     break
         if len(readings.only) == 1 or not (readings.only or readings.either):
@@ -165,11 +166,12 @@ class _Readings:
     def add(self, dates: pa.Array) -> None:
         for date in dates.unique().drop_null().to_pylist():
             day_first, month_first = _day(date, "dmy"), _day(date, "mdy")
-            if day_first != month_first:
-                if day_first is None or month_first is None:
-                    self.only.setdefault("mdy" if day_first is None else "dmy", shorten(date.strip()))
-                else:
-                    self.either = self.either or shorten(date.strip())
+            if day_first == month_first:
+                continue
+            if day_first is not None and month_first is not None:
+                self.either = self.either or shorten(date.strip())
+            elif (order := "mdy" if day_first is None else "dmy") not in self.only:
+                self.only[order] = shorten(date.strip())
 
 
 def _within_calendar(chunk: Chunk, name: str, times: pa.Array) -> pa.Array:

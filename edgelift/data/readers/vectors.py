@@ -11,7 +11,7 @@ from edgelift.data import schema
 from edgelift.data.readers import cells
 from edgelift.data.readers.columns import ITEM, Request, Roles, among, bare, key
 from edgelift.data.readers.rows import Rows, convert
-from edgelift.data.readers.sheets import MALFORMED, Chunk
+from edgelift.data.readers.sheets import MALFORMED, Chunk, Sheet
 from edgelift.data.readers.sources import Source, open_sheet
 from edgelift.errors import EdgeliftError
 
@@ -38,12 +38,14 @@ def read_vectors(source: Source) -> Iterator[Rows]:
         _check_lengths(sheet.name, chunk, pc.list_value_length(vectors))
         return [items, vectors]
 
-    yield from convert(sheet, lambda names: _choose(request, sheet.name, names), build, schema.VECTORS)
+    yield from convert(sheet, lambda names: _choose(request, sheet, names), build, schema.VECTORS)
 
 
-def _choose(request: Request, source: str, names: list[str]) -> Roles:
+def _choose(request: Request, sheet: Sheet, names: list[str]) -> Roles:
     """The ids are in the column with a usual name, else in the first, unless that is part of the vector."""
-    first = "".join(names[:1])
+    source, first = sheet.name, "".join(names[:1])
+    if not sheet.has_header:  # a separator at the end of each line adds no dimension
+        names = sheet.filled_names
     is_first_free = names and not among(USUAL["vector"], [first]) and not re.fullmatch(r"[^\d:]*0", first)
     item = (
         [first] if is_first_free and not among(USUAL["item"], names) else request.find("item", source, names)

@@ -1,25 +1,31 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from edgelift.data.readers import cells, limits, streams
-from edgelift.data.readers.columns import Request
+from edgelift.data.readers.columns import Request, shorten
 from edgelift.data.readers.dialects import SAMPLE_LINES
 from edgelift.data.readers.headers import Header, find_header, reject_furniture
 from edgelift.data.readers.sheets import Choose, Chunk, Sheet, needed, numbered
 from edgelift.errors import EdgeliftError
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+#: The column of a cell with content, beyond the first 26: those alone stay within the limit at any height.
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d+"[^<>/]*><[^/]')
 
 
 class _Worksheet(NamedTuple):
     name: str
     header: Header
     numbers: list[int]
-    rows: list[list[str]]
+    rows: list[list[Any]]
 
 
 def workbook_sheet(path: str, request: Request) -> Sheet | None:
@@ -40,17 +46,26 @@ def workbook_sheet(path: str, request: Request) -> Sheet | None:
     def chunks(choose: Choose) -> Iterator[Chunk]:
         roles = choose(names)
         for title, header, numbers, rows in chosen:
-            positions = {name: header.names.index(name) for name in needed(roles, names)}
-            columns = {
-                name: pa.array([row[n] or None for row in rows], pa.string()) for name, n in positions.items()
-            }
+            columns = {name: _column(rows, header.names.index(name)) for name in needed(roles, names)}
             chunk = Chunk(len(rows), columns, roles, numbered(f"sheet `{title}` row", numbers))
-            reject_furniture(chunk, header.has_units_below, rows[-1] if rows else [])
+            reject_furniture(chunk, header.has_units_below, _texts(rows[-1]) if rows else [])
             yield chunk
 
-    return Sheet(
-        path, names, chunks, best.header.is_present, best.rows[:SAMPLE_LINES], counts=best.header.counts
-    )
+    sample = list(map(_texts, best.rows[:SAMPLE_LINES]))
+    return Sheet(path, names, chunks, best.header.is_present, sample, counts=best.header.counts)
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return [(cells.to_text(value) or "").strip() for value in row]
+
+
+def _column(rows: list[list[Any]], number: int) -> pa.Array:
+    values = cells.from_python([None if (value := row[number]) == "" else value for row in rows])
+    return cells.trimmed(cells.strings(values))
+
+
+def _is_filled(row: list[Any]) -> bool:
+    return any(not isinstance(value, str) or value.strip() for value in row)
 
 
 def _worksheets(path: str, request: Request) -> Iterator[_Worksheet]:
@@ -65,27 +80,51 @@ def _worksheets(path: str, request: Request) -> Iterator[_Worksheet]:
         visible = calamine.SheetVisibleEnum.Visible
         for name in (sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible):
             worksheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            if worksheet.height * worksheet.width > limits.WORKSHEET_CELLS:
-                raise ValueError(f"sheet `{name}` spans over the limit of {limits.WORKSHEET_CELLS:,} cells")
-            texts = ([(cells.to_text(value) or "").strip() for value in row] for row in worksheet.to_python())
+            _check_span(path, worksheet.height * worksheet.width)
             first = worksheet.start[0] + 1 if worksheet.start else 1
-            filled = {number: row for number, row in enumerate(texts, first) if any(row)}
+            filled = {
+                number: row for number, row in enumerate(worksheet.to_python(), first) if _is_filled(row)
+            }
             if rows := list(filled.values()):
-                header = find_header(rows[:SAMPLE_LINES], request)
+                header = find_header(list(map(_texts, rows[:SAMPLE_LINES])), request)
                 yield _Worksheet(name, header, list(filled)[header.start :], rows[header.start :])
-    except (calamine.CalamineError, zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
+    except (calamine.CalamineError, *_DAMAGE) as error:
         raise EdgeliftError(
-            f"{path} cannot be read as a workbook: {error}. Save it again, or as CSV."
+            f"{path} cannot be read as a workbook: {shorten(str(error), 200)}. Save it again, or as CSV."
         ) from None
 
 
 def _check_archive(path: str, content: bytes) -> None:
-    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    members = archive.infolist()
     if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
         raise EdgeliftError(f"{path} is a zip archive, not a workbook. Unpack it and name the file to read.")
     size = sum(member.file_size for member in members)
-    streams.check_ratio(path, size, len(content))
+    streams.check_ratio(path, size, len(content), limits.FREELY_UNPACKED_BYTES)
     if size > limits.DOCUMENT_BYTES:
         raise EdgeliftError(
             f"{path} unpacks to over the limit of {limits.DOCUMENT_BYTES // limits.MIB} MiB. Save it as CSV."
+        )
+    for member in members:
+        # Reading verifies the checksum, which calamine can miss. It also takes memory for all of a sheet's
+        # span at once, and ends the process if it gets none.
+        xml = archive.read(member)
+        if member.filename.startswith("xl/worksheets/"):
+            _check_span(path, _span(xml))
+
+
+def _span(xml: bytes) -> int:
+    """The cells from A1 to the last row and column with content; 0 for a narrow sheet."""
+    columns = set(_FAR_COLUMN.findall(xml))
+    numbers = (sum((letter - 64) * 26**n for n, letter in enumerate(name[::-1])) for name in columns)
+    end = max(xml.rfind(b"</c>"), xml.rfind(b":c>"))
+    last_cell = re.match(rb' r="[A-Z]*(\d{1,10})', xml[xml.rfind(b' r="', 0, end) : end])
+    return max(numbers, default=0) * int(last_cell[1] if last_cell else 0)
+
+
+def _check_span(path: str, span: int) -> None:
+    if span > limits.WORKSHEET_CELLS:
+        raise EdgeliftError(
+            f"{path} has a sheet that spans over the limit of {limits.WORKSHEET_CELLS:,} cells. "
+            "Delete any stray cell far from the table, or save it as CSV."
         )

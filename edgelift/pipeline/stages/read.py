@@ -15,7 +15,7 @@ from edgelift.pipeline.work import Output, Work
 
 #: Where the texts are, for the kinds that have some. They are stored apart, so that no stage has to hold all.
 TEXT_COLUMNS = {"interactions": "review", "items": "text"}
-#: The manifest names this many dropped rows of a file; `dropped/` names them all.
+#: The manifest names this many dropped rows of a file; `dropped/` has the full list.
 NAMED_IN_MANIFEST = 5
 
 
@@ -34,10 +34,13 @@ class Read(Stage):
     def run(self, work: Work, block: None, out: Output) -> None:
         sizes: list[int] = []
         dropped: Counter[str] = Counter()
-        problems: list[str] = []
+        named: list[str] = []
         for rows in self._batches():
             dropped.update(rows.dropped)
-            problems += rows.problems
+            if rows.problems:
+                named += rows.problems[: NAMED_IN_MANIFEST - len(named)]
+                problems = {"input": [self.kind] * len(rows.problems), "problem": rows.problems}
+                out.publish_table("dropped", pa.table(problems))
             if rows.counts:
                 out.note(noticed={self.kind: rows.counts})
             if len(rows.table):
@@ -46,11 +49,8 @@ class Read(Stage):
         self.source.check_unchanged()
         out.facts["sizes"] = sizes
         out.note(rows={self.kind: {"read": sum(sizes) + dropped.total(), "dropped": dict(dropped)}})
-        if problems:
-            out.note(problems=problems[:NAMED_IN_MANIFEST])
-            out.publish_table(
-                "dropped", pa.table({"input": [self.kind] * len(problems), "problem": problems})
-            )
+        if named:
+            out.note(problems=named)
 
     def _batches(self) -> Iterator[readers.Rows]:
         return getattr(readers, f"read_{self.kind}")(self.source.open(), **self.options)

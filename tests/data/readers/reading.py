@@ -1,9 +1,11 @@
 """What the readers' tests share."""
 
+import io
 import json
 from collections import Counter
 from datetime import UTC, datetime
 
+import pandas as pd
 import pyarrow as pa
 
 from edgelift.data.readers import Rows, read_interactions
@@ -37,6 +39,18 @@ def interactions(source, names="user item", **columns):
 
 def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def saved(write, table, **options):
+    file = io.BytesIO()
+    write(table, file, **options)
+    return file.getvalue()
+
+
+def workbook(records):
+    file = io.BytesIO()
+    pd.DataFrame(records).astype(str).to_excel(file, index=False)
+    return file.getvalue()
 
 
 def utc(*parts):

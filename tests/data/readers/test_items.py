@@ -116,7 +116,7 @@ def test_attribute_names_are_safe_as_folders_and_relations(write):
     ("name", "content"),
     [
         ("movies.csv", "movieId,title,genres\n73,Misérables: Les (1995),Drama|Musical\n".encode()),
-        ("movies.dat", "73::Misérables: Les (1995)::Drama|Musical\n".encode("latin-1")),
+        ("ml-1m/movies.dat", "73::Misérables: Les (1995)::Drama|Musical\n".encode("latin-1")),
         ("movies.dat", "73::Misérables: Les (1995)::Drama|Musical\n".encode()),
         (
             "u.item",
@@ -129,6 +129,11 @@ def test_attribute_names_are_safe_as_folders_and_relations(write):
 def test_movielens(write, name, content):
     text = "Misérables: Les (1995). Drama. Musical"
     assert items(write(content, name)) == [("73", text, "genres=Drama", "genres=Musical")]
+
+
+def test_latin_1_is_taken_only_where_movielens_publishes_it(write):
+    with pytest.raises(EdgeliftError, match="line 1 is not UTF-8"):
+        items(write("73::Misérables::Drama\n".encode("latin-1"), "films/movies.dat"))
 
 
 @pytest.mark.parametrize(

@@ -76,3 +76,8 @@ def test_vectors_without_ids_are_refused(write):
     ):
         with pytest.raises(EdgeliftError, match=r"no ids|no item column"):
             gather(read_vectors(write(content)))
+
+
+def test_a_separator_at_the_end_of_each_line_adds_no_dimension(write):
+    rows = gather(read_vectors(write("".join(f"i{n}\t0.5\t{n}.25\t\n" for n in range(3)))))
+    assert rows.table["vector"].to_pylist() == [[0.5, 0.25], [0.5, 1.25], [0.5, 2.25]]
