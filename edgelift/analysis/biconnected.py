@@ -22,6 +22,8 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, component: Component) -> Self:
         graph = component.graph
+        if graph.degrees[component.nodes].sum() < 2 * len(component.nodes):  # a tree
+            return cls(graph, np.empty(0, int), np.empty((0, 2), int), graph.edges[:0])
         order, low, parts, path, pending = np.zeros((5, graph.node_count), np.int32)
         scratch = graph.offsets.copy(), order, low, parts, path, pending
         _depth_first(graph.offsets, graph.neighbours, int(component.nodes[-1]), *scratch)
@@ -38,7 +40,7 @@ class Parts(NamedTuple):
 
     def component(self, part: int) -> Component:
         """One part, as a graph of its own."""
-        ends = self.edges[slice(*self.spans[part])].view(np.int32)
+        ends: np.ndarray = self.edges[slice(*self.spans[part])].view(np.int32)
         if len(ends) < self.graph.node_count:  # so that a small part takes little time
             ends = np.unique(ends, return_inverse=True)[1]
         return Component.largest(Adjacency.from_ends(ends[::2], ends[1::2])).centred()

@@ -89,7 +89,8 @@ def _delta_by_relation(network: Network, settings: Settings) -> dict[str, Any]:
 
     def measure_with(name: str) -> dict[str, Any]:
         alone = network.keeping(interactions, name)
-        graph = Adjacency.from_ends(alone.sources, alone.targets)  # `.adjacency` would share a lock
+        # Not `alone.adjacency`: in Python 3.11 that would wait for the other lane's to be built.
+        graph = Adjacency.from_ends(alone.sources, alone.targets)
         sample = sample_gaps(Component.largest(graph), QUADRUPLES // 4, share)
         return {
             "delta_mean": sample.mean,

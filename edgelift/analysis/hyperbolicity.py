@@ -56,11 +56,13 @@ def measure_hyperbolicity(graph: Adjacency, settings: Settings) -> Hyperbolicity
     # Finding the parts is worth it only if there are steps left to search them.
     affordable = 2 * STEPS_PER_EDGE * len(graph.edges) <= Allowance.of(settings).steps
     parts = Parts.of(component) if affordable and settings.samples is None else None
-    if parts is not None and not len(parts.sizes) and len(component.nodes) >= 4:  # a tree, or one of cliques
-        sample = Sample.of_zeros(QUADRUPLES)
+    if parts is not None and not len(parts.sizes):
+        # A tree, or a tree of cliques: no quadruple has a gap, and the sweeps have met the diameter.
+        sample = Sample.of_zeros(QUADRUPLES if len(component.nodes) >= 4 else 0)
+        diameter = most = component.longest
     else:
         sample = sample_gaps(component, settings.samples or QUADRUPLES, settings)
-    diameter, most = component.diameter(sample.longest, settings.budget / 4, settings.workers)
+        diameter, most = component.diameter(sample.longest, settings.budget / 4, settings.workers)
     low = max(len(sample.distribution) - 1, 0)
     high = most - most % 2
     if parts is not None and low < high:

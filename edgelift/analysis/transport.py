@@ -117,11 +117,8 @@ def _solve_edges(
                 costs[edge, column] += 2 * left if bipartite else left
                 if bipartite or not left or not is_first:
                     break
-                near, lists = (
-                    (offsets, neighbours, around, y, reach, scratch[0]),
-                    (lanes, lane_count, sources, words),
-                )
-                lane_count, used = _add_far_lanes(*near, entries, used, *lists)
+                surroundings = offsets, neighbours, around, y, reach, scratch[0], entries
+                lane_count, used = _add_far_lanes(*surroundings, used, lanes, lane_count, sources, words)
                 if lane_count == OUT_OF_SPACE:
                     return edge
     return len(hubs)

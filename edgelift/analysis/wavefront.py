@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgelift.analysis.adjacency import Adjacency
+from edgelift.analysis.adjacency import Adjacency, distinct
 from edgelift.analysis.flow import count_bits
 from edgelift.compute import kernel
 
@@ -11,20 +11,22 @@ BATCH = 256
 PUSH_STEPS = 1.5
 #: The same for an edge that `_meet` follows, allowing for its attempts that fail.
 MEET_STEPS = 8
+FIRST_REACH = 64  # edges
 
 
 class Wavefront:
-    """Searches from distinct `sources` that advance together, for fewer than 256 levels.
+    """Searches from distinct `sources` that advance together. Distances must fit a byte.
 
     Give it the `nodes` of their component, in rising order, and the distinct `targets` that matter.
     """
 
     def __init__(self, graph: Adjacency, nodes: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> None:
         self._graph, self._sources, self._targets = graph, sources, targets
-        # No shortest path leads through a leaf.
-        ends = np.union1d(sources, targets[graph.degrees[targets] == 1])
+        # No shortest path leads through a leaf, so only those at the ends of paths are kept up to date.
+        ends = np.concatenate([sources, targets])
+        leaves = distinct(ends[graph.degrees[ends] == 1])
         first_inner = np.int32(np.searchsorted(graph.degrees, 2))
-        self._nodes = np.concatenate([ends[ends < first_inner], nodes[np.searchsorted(nodes, first_inner) :]])
+        self._nodes = np.concatenate([leaves, nodes[np.searchsorted(nodes, first_inner) :]])
         self._seen, self._next = both = np.zeros((2, graph.node_count, BATCH // 64), np.int64)
         if len(sources) < BATCH:  # every node has seen the sources that are not there
             both[:] = np.packbits(np.arange(BATCH) >= len(sources), bitorder="little").view("<i8")
@@ -58,11 +60,10 @@ class Wavefront:
         scratch = graph.offsets, graph.neighbours, self._sources, self._seen, depths, queue
         while missing.any():
             self._advance()
-            affordable, reach = min(PUSH_STEPS * self._volume, len(graph.neighbours)) / MEET_STEPS, 0
-            while (waiting := _meet(*scratch, self._level, reach, missing, table)) and (
-                waiting * (reach := 4 * reach or 64) <= affordable
-            ):
-                pass
+            affordable = min(PUSH_STEPS * self._volume, len(graph.neighbours)) / MEET_STEPS
+            waiting, reach = _meet(*scratch, self._level, 0, missing, table), FIRST_REACH
+            while 0 < waiting * reach <= affordable:
+                waiting, reach = _meet(*scratch, self._level, reach, missing, table), 4 * reach
         return table
 
     def _advance(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class Wavefront:
         graph = self._graph
         self._level += 1
         push = PUSH_STEPS * self._volume < len(graph.neighbours)
-        self._count, self._volume = _advance(
+        self._count, self._volume = _hand_on(
             graph.offsets,
             graph.neighbours,
             self._nodes,
@@ -84,7 +85,7 @@ class Wavefront:
 
 
 @kernel
-def _advance(
+def _hand_on(
     offsets: np.ndarray,
     neighbours: np.ndarray,
     nodes: np.ndarray,

@@ -151,6 +151,13 @@ def test_a_tree_of_cliques_needs_no_sample_and_one_more_edge_does():
     assert delta_hyperbolicity(graph).delta_mean == pytest.approx(every_delta(graph).mean(), abs=0.002)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_diameter_of_a_tree_of_cliques(seed):
+    graph = nx.line_graph(nx.random_labeled_tree(10 + 3 * seed, seed=seed))
+    result = delta_hyperbolicity(graph)
+    assert (result.batches, result.diameter, result.diameter_is_exact) == (0, nx.diameter(graph), True)
+
+
 def test_only_the_largest_component_counts():
     result = delta_hyperbolicity(nx.disjoint_union(nx.cycle_graph(8), nx.path_graph(12)))
     assert (result.delta_max, result.diameter, result.component_nodes, result.component_share) == (

@@ -106,6 +106,12 @@ def test_the_page_says_so_when_delta_rises(tmp_path):
     assert re.search(r"Mean δ rose from 0.000 to \S+, which disagrees with", Page(html).text)
 
 
+def test_the_page_says_when_delta_by_relation_is_left_out(run, described, monkeypatch):
+    monkeypatch.setattr("edgelift.analysis.describe.MOST_EDGES_BY_RELATION", 10)
+    assert "left out for a graph" in describe_run(run, 0, 1)[1]
+    assert "left out for a graph" not in described[1]
+
+
 def test_a_run_of_one_edge_with_nothing_added(tmp_path):
     geometry, html = describe_run(write_run(tmp_path, {"interaction": [("u", "i")]}), 0, 1)
     assert geometry["graphs"]["augmented"] == geometry["graphs"]["interactions"]

@@ -18,6 +18,7 @@ from edgelift.data import storage
 from edgelift.pipeline.stages import geometry as stage
 from tests.analysis.graphs import hub_graph
 from tests.folders import write_run
+from tests.pipeline.helpers import run_shop
 
 RING = "".join(f"{node},{(node + 1) % 12}\n" for node in range(12))
 ON_BEAM = {"exact": True, "only": "curvature", "beam_options": ["--job_name=test"], "quiet": True}
@@ -66,6 +67,18 @@ def test_a_run_by_its_folder_or_as_loaded(run, tmp_path):
         {name: graph["curvature"]["mean"] for name, graph in result["graphs"].items()}
     )
     assert edges.iloc[-1][["src_type", "src", "dst_type", "dst"]].tolist() == ["item", "1", "item", "2"]
+
+
+def test_a_runs_own_report_agrees_with_the_command(shop, tmp_path):
+    """The run measures its interactions early, from other files than the command reads."""
+    run_shop(shop, tmp_path / "run", report=True)
+    own = json.loads((tmp_path / "run/geometry.json").read_text())["graphs"]
+    for name, measured in edgelift.geometry(tmp_path / "run", tmp_path / "out")["graphs"].items():
+        assert measured["curvature"]["is_exact"] and own[name]["curvature"] == measured["curvature"]
+        for key in ("nodes", "edges", "components", "max_degree"):
+            assert own[name][key] == measured[key]
+        for key in ("delta_max", "diameter"):
+            assert own[name]["hyperbolicity"][key] == measured["hyperbolicity"][key]
 
 
 def test_a_later_result_leaves_nothing_of_an_earlier_one(ring, tmp_path):
@@ -128,7 +141,20 @@ ODD = [
 
 
 @pytest.mark.parametrize(
-    "name", "exact only alpha samples time_limit columns bipartite report seed runner workers".split()
+    "name",
+    [
+        "exact",
+        "only",
+        "alpha",
+        "samples",
+        "time_limit",
+        "columns",
+        "bipartite",
+        "report",
+        "seed",
+        "runner",
+        "workers",
+    ],
 )
 def test_any_odd_option_is_refused_by_name_or_recorded_as_plain_json(name, ring, tmp_path):
     for value in ODD:
