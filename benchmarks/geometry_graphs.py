@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import networkx as nx
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -26,16 +27,27 @@ FILES = {
     "lastfm-kg": ("lastfm-kg/kg.txt", {"src": "1", "dst": "3"}),
     "ml-100k-kg": ("ml-100k/ml-100k.kg", {}),
 }
+SYNTHETIC = {
+    "grid": lambda: nx.grid_2d_graph(60, 60),
+    "ring": lambda: nx.cycle_graph(2001),
+    "tree": lambda: nx.random_labeled_tree(5000, seed=0),
+}
 
 
 def edge_list(name: str) -> Path:
     """A CSV file with `src` and `dst` columns that name one set of nodes."""
     path = FOLDER / f"{name}.csv"
     if not path.exists():
-        edges = _beauty(BEAUTY[name]) if name in BEAUTY else _read(*FILES[name])
         path.parent.mkdir(parents=True, exist_ok=True)
-        pyarrow.csv.write_csv(edges, path)
+        pyarrow.csv.write_csv(_edges(name), path)
     return path
+
+
+def _edges(name: str) -> pa.Table:
+    if name in SYNTHETIC:
+        sources, targets = zip(*nx.convert_node_labels_to_integers(SYNTHETIC[name]()).edges, strict=True)
+        return pa.table({"src": sources, "dst": targets})
+    return _beauty(BEAUTY[name]) if name in BEAUTY else _read(*FILES[name])
 
 
 def _beauty(relations: list[str]) -> pa.Table:
@@ -45,8 +57,10 @@ def _beauty(relations: list[str]) -> pa.Table:
         FOLDER / "run",
         items=folder / "items.jsonl.gz",
         split="leave-last",
-        relations=BEAUTY["beauty-hubs"][1:],
+        relations=relations[1:],
+        encoder="minilm",
         report=False,
+        quiet=True,
     ).edges(*relations)
     return pa.table(
         {end: pc.binary_join_element_wise(edges[f"{end}_type"], edges[end], ":") for end in ("src", "dst")}

@@ -1,6 +1,7 @@
 """Sampled and exact δ, beside Sage (`make .envs/sage/.ready`), which uses one core.
 
 edgelift's time includes reading a CSV file and writing its results; Sage's is its one call on a built graph.
+For exact δ a second line gives edgelift's own call on a SciPy matrix, with no files.
 Give `sampled`, or the names of graphs for exact δ, to time only those.
 """
 
@@ -10,12 +11,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
+
 import edgelift
-from benchmarks.geometry_graphs import edge_list
+from benchmarks.geometry_graphs import SYNTHETIC, edge_list
 from benchmarks.timing import Timed, best_of, compare, time_command
+from edgelift.analysis import delta_hyperbolicity
+from edgelift.analysis.network import Network
 
 SAMPLES = 10_000_000
-EXACT = ("instruments", "lastfm", "ml-100k", "lastfm-kg", "ml-100k-kg")
+EXACT = ("instruments", "lastfm", "ml-100k", "lastfm-kg", "ml-100k-kg", *SYNTHETIC)
 
 
 def ours(path: Path, **options: Any) -> Timed:
@@ -47,6 +53,11 @@ def exact(name: str) -> None:
     if not mine.result["delta_max_is_exact"] or mine.result["delta_max"] != theirs.result:
         raise SystemExit(f"{name}: Sage finds {theirs.result}, and edgelift {mine.result}")
     compare(f"Exact δ of {name} ({theirs.result:g})", mine.seconds, "Sage's BCCM", theirs.seconds, 1)
+    network = Network.of(edge_list(name))
+    ends, size = (network.sources, network.targets), len(network.nodes)
+    matrix = sp.coo_array((np.ones(len(network.sources)), ends), shape=(size, size))
+    alone = best_of(lambda: delta_hyperbolicity(matrix, exact=True))
+    print(f"  from a matrix: {alone.seconds:.3g} s; {theirs.seconds / alone.seconds:.2f}x")
 
 
 if __name__ == "__main__":
