@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,8 +19,10 @@ from edgelift.transforms.neighbours import Neighbours
 
 LABELS = 10
 #: A trainer cannot place an item that has under about TAIL_ROWS rows, so such an item's chance of being a
-#: label is multiplied by up to 1 + TAIL_BONUS.
-TAIL_ROWS, TAIL_BONUS = 6, 2.5
+#: label is multiplied by up to 1 + a bonus.
+TAIL_ROWS, MOST_BONUS = 6, 2.5
+#: The bonus may cost this share of the labels' expected hits, as measured on so many users.
+TAIL_COST, SAMPLED_USERS = 0.04, 512
 #: A label's weight is tanh(STEEPNESS × its share of the user's chances).
 STEEPNESS, LEAST_WEIGHT = 40, 1e-4
 #: It is multiplied by this for an item that has rows enough of its own.
@@ -48,8 +51,8 @@ class Labeller:
         steepness, scale = (STEEPNESS, 1.0) if self._knows_more() else GENTLE
         scale *= self.fitted.summary["trust"]
         parts = []
-        for items, chances in self._chances(users, count):
-            shares = chances * (1 + TAIL_BONUS * self._rarity(items))
+        for items, chances in self._chances(np.asarray(users), count):
+            shares = chances * (1 + self.tail_bonus * self._rarity(items))
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
             found = Neighbours.best(items, shares, count)
             need = WELL_KNOWN + (1 - WELL_KNOWN) * self._rarity(found.indices)
@@ -62,9 +65,8 @@ class Labeller:
 
         A user with too few candidates gets the most popular other items, at a score of 0.
         """
-        found = Neighbours.stack(
-            [Neighbours.best(items, chances, count) for items, chances in self._chances(users, count)]
-        )
+        parts = self._chances(np.asarray(users), count)
+        found = Neighbours.stack([Neighbours.best(items, chances, count) for items, chances in parts])
         for row in np.flatnonzero(found.indices[:, -1] < 0):
             start, stop = self.histories.offsets[users[row] : users[row] + 2]
             listed = found.indices[row][found.indices[row] >= 0]
@@ -73,6 +75,22 @@ class Labeller:
             places = np.arange(len(listed), min(count, len(listed) + len(extra)))
             found.indices[row, places], found.scores[row, places] = extra[: len(places)], 0
         return found
+
+    @cached_property
+    def tail_bonus(self) -> float:
+        """The largest affordable. Where most items are rare, a large one turns popularity upside down."""
+        active = np.flatnonzero(np.diff(self.histories.offsets))
+        items, chances = next(self._chances(active[:: len(active) // SAMPLED_USERS + 1], LABELS))
+        rarity = self._rarity(items)
+
+        def expected_hits(bonus: float) -> float:
+            best = np.argpartition(chances * (1 + bonus * rarity), -LABELS, axis=1)[:, -LABELS:]
+            return np.take_along_axis(chances, best, axis=1).sum()
+
+        least = (1 - TAIL_COST) * expected_hits(0)
+        return next(
+            bonus for bonus in np.linspace(MOST_BONUS, 0, 11).tolist() if expected_hits(bonus) >= least
+        )
 
     def _knows_more(self) -> bool:
         """Whether the ranker draws on order, or surely gains from text or the knowledge graph."""
@@ -83,11 +101,11 @@ class Labeller:
         """1 for an item with no rows, a half at TAIL_ROWS, and soon 0 beyond."""
         return 1 / (1 + np.square(np.square(self.evidence.habits.counts[items] / TAIL_ROWS)))
 
-    def _chances(self, users: range, wanted: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _chances(self, users: np.ndarray, wanted: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Candidates and the chance that each is the user's next choice, a chunk of users at a time."""
         count = max(CANDIDATES, 2 * wanted)
         for chunk in blocks(len(users), max(1, CHUNK_CELLS // count)):
-            block = self.evidence.users(select(self.histories, np.asarray(users[chunk.start : chunk.stop])))
+            block = self.evidence.users(select(self.histories, users[chunk.start : chunk.stop]))
             items, blend = self.evidence.candidates(block, count)
             if self.fitted.ranker:
                 scores = self.fitted.ranker.score(self.evidence.features(block, items))

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.inner import arranged
+from edgelift.transforms.labels.labeller import MOST_BONUS
 from edgelift.transforms.labels.verdict import Gain
 from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.semantic import top_k_cosine
@@ -42,6 +44,22 @@ def test_labels_are_unseen_items_of_the_planted_topic_with_falling_weights(label
 def test_an_item_with_no_rows_can_be_a_label(labeller):
     labels = labeller.label(EVERYONE, count=16)
     assert (labels.indices == (np.arange(USERS) % 60 * TOPIC + TOPIC - 1)[:, None]).any(axis=1).mean() > 0.8
+
+
+def test_rare_items_are_favoured_only_as_far_as_hits_allow(monkeypatch):
+    # Within each topic a few items are popular, but hardly any has rows enough to be well known.
+    random, chances = np.random.default_rng(0), np.geomspace(1, 0.02, 60)
+    lists = [user % 20 * 60 + random.choice(60, 4, False, chances / chances.sum()) for user in EVERYONE]
+    labeller = labeller_of(histories_of(lists, ITEMS), Content())
+
+    def true_chance(labeller):
+        users, items, _ = labeller.label(EVERYONE).pairs()
+        return (chances[items % 60] * (items // 60 == users % 20)).sum()
+
+    measured = true_chance(labeller)
+    assert 0 < labeller.tail_bonus < MOST_BONUS
+    monkeypatch.setattr("edgelift.transforms.labels.labeller.TAIL_COST", 1)
+    assert measured > 1.05 * true_chance(replace(labeller))
 
 
 def test_blocks_and_workers_change_nothing(labeller):
