@@ -1,7 +1,8 @@
 """Write a small synthetic shop to try edgelift on: `python examples/make_catalogue.py demo`.
 
-Every product, brand, shopper and review is made up. Each shopper likes a few kinds of product and one style,
-which titles and descriptions name, so text says something that the short histories alone do not.
+Every product, brand, shopper and review is made up. Each shopper likes two families of product and one style,
+and comes back to brands that they have tried. Most products have only a few buyers, so titles and brands say
+something that the short histories alone do not.
 """
 
 import argparse
@@ -47,14 +48,18 @@ STYLES = [
     ("Vintage,Classic,Heritage", "A traditional design with a hand-finished look."),
 ]
 COLOURS = ["Slate", "Moss Green", "Sand", "Navy", "Rust", "Ivory", "Plum", "Charcoal", "Ochre", "Sky Blue"]
-BRAND_STARTS = ["Alder", "Brisk", "Corva", "Dunmo", "Elvet", "Fenna", "Garro", "Hollin"]
-BRAND_ENDS = ["wick", "ora", "dell", "ix"]
+BRAND_STARTS = ["Alder", "Brisk", "Corva", "Dunmo", "Elvet", "Fenna", "Garro", "Hollin",
+                "Isla", "Jarro", "Kestr", "Lindo", "Marlo", "Norra", "Ossi", "Pello"]  # fmt: skip
+BRAND_ENDS = ["wick", "ora", "dell", "ix", "mere", "ton", "vale", "by", "ford", "lane"]
 OPINIONS = {
     2: ["Not what I hoped for.", "It wore out within a month."],
     3: ["It does the job.", "Fair for the price."],
     4: ["Well made and arrived quickly.", "I use it every week."],
     5: ["The best I have owned.", "I bought a second one as a gift."],
 }
+USERS, ITEMS = 1000, 900
+# Amazon Beauty has six products to a brand, and its shoppers return to a brand many times more than chance.
+PRODUCTS_PER_BRAND, LOYALTY = 6, 10
 COLD_SHARE = 0.04
 FIRST_SECOND, DAY = 1_704_067_200, 86_400  # 2024-01-01
 
@@ -70,7 +75,7 @@ class Product(NamedTuple):
     popularity: float
 
 
-def make_catalogue(folder: str | Path, users: int = 600, items: int = 300, seed: int = 0) -> Path:
+def make_catalogue(folder: str | Path, users: int = USERS, items: int = ITEMS, seed: int = 0) -> Path:
     """Write `reviews.csv` and `items.csv` into `folder`. The last few items have no review."""
     rng = random.Random(seed)
     products = _products(items, rng)
@@ -92,7 +97,8 @@ def make_catalogue(folder: str | Path, users: int = 600, items: int = 300, seed:
 
 def _products(count: int, rng: random.Random) -> list[Product]:
     brands = [start + end for start in BRAND_STARTS for end in BRAND_ENDS]
-    brands_of_family = [rng.sample(brands, 3) for _ in FAMILIES]
+    rivals = min(len(brands), count // len(FAMILIES) // PRODUCTS_PER_BRAND + 1)
+    brands_of_family = [rng.sample(brands, rivals) for _ in FAMILIES]
     products = []
     for number in range(count):
         family, style = number % len(FAMILIES), rng.randrange(len(STYLES))
@@ -114,11 +120,13 @@ def _reviews(user: str, products: Sequence[Product], rng: random.Random) -> Iter
     style = rng.randrange(len(STYLES))
     liking = {first: 100, second: 25}
     weights = [p.popularity * liking.get(p.family, 1) * (8 if p.style == style else 1) for p in products]
-    time = FIRST_SECOND + rng.randrange(300 * DAY)
+    time, tried = FIRST_SECOND + rng.randrange(300 * DAY), set()
     for _ in range(min(len(products), 3 + int(rng.expovariate(0.45)))):
-        [chosen] = rng.choices(range(len(products)), weights)
+        pulls = [w * LOYALTY if p.brand in tried else w for w, p in zip(weights, products, strict=True)]
+        [chosen] = rng.choices(range(len(products)), pulls)
         weights[chosen] = 0
         product, time = products[chosen], time + rng.randrange(DAY, 30 * DAY)
+        tried.add(product.brand)
         [rating] = rng.choices(list(OPINIONS), [1, 2, 5, 7])
         yield [user, product.id, rating, time, f"{product.kind.capitalize()}: {rng.choice(OPINIONS[rating])}"]
 
@@ -131,8 +139,8 @@ def _write(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write a small synthetic shop: reviews.csv and items.csv.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--users", type=int, default=600)
-    parser.add_argument("--items", type=int, default=300)
+    parser.add_argument("--users", type=int, default=USERS)
+    parser.add_argument("--items", type=int, default=ITEMS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
