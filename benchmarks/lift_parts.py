@@ -48,7 +48,7 @@ def without_habits(*names: str) -> Any:
     return mock.patch.object(Habits, "of", blanked)
 
 
-def variants(graph: edgelift.Graph, raw: edgelift.Graph) -> Iterator[tuple[str, dict[str, Any], list[Any]]]:
+def variants(name: str, runs: Path, graph: edgelift.Graph) -> Iterator[tuple[str, dict[str, Any], list[Any]]]:
     """Each one's name, what it changes in the arguments of `lists`, and the patches that it needs."""
     histories = arranged(graph.histories(), graph.manifest["settings"]["split"], 0)
     content = kept_content(graph, histories, 0)
@@ -57,7 +57,6 @@ def variants(graph: edgelift.Graph, raw: edgelift.Graph) -> Iterator[tuple[str, 
     yield "The ranker (a fixed blend instead)", whole | {"ranker": False}, []
     if histories.ordered:
         yield "Order", whole | {"histories": shuffled(histories, 0)}, []
-        yield "What follows an item", whole, [without_habits("follows")]
     else:
         yield "Low-rank tastes", whole, [without_habits("tastes")]
     yield "Second hops", whole, [mock.patch.object(evidence, "SEEDS", 0)]
@@ -70,18 +69,18 @@ def variants(graph: edgelift.Graph, raw: edgelift.Graph) -> Iterator[tuple[str, 
     if content.nodes is not None:
         yield "Text and the knowledge graph", whole | {"content": Content()}, []
     yield "Context vectors", whole, [without_habits("context")]
-    yield "Shared words", whole | {"content": replace(content, terms=None)}, []
-    yield "The projection", whole | {"content": kept_content(raw, histories, 0)}, []
+    with mock.patch("edgelift.pipeline.stages.vectors.fit_projection", return_value=UNCHANGED):
+        unprojected = build(name, runs / f"{name}-unprojected", 0)
+    yield "The projection", whole | {"content": kept_content(unprojected, histories, 0)}, []
+    lexical = kept_content(build(name, runs / f"{name}-tfidf", 0, encoder="tfidf"), histories, 0)
+    yield "The encoder (tfidf instead)", whole | {"content": lexical}, []
+    yield "Shared words too", whole | {"content": replace(lexical, terms=None)}, []
 
 
 def measure(name: str, runs: Path) -> dict[str, float]:
-    graph = raw = build(name, runs / name, 0)
-    if graph.item_vectors() is not None:
-        # The same run, but with the encoder's vectors as they come.
-        with mock.patch("edgelift.pipeline.stages.vectors.fit_projection", return_value=UNCHANGED):
-            raw = build(name, runs / f"{name}-unprojected", 0)
+    graph = build(name, runs / name, 0)
     task, recalls = Task(graph, "valid"), {}
-    for part, arguments, patches in variants(graph, raw):
+    for part, arguments, patches in variants(name, runs, graph):
         with ExitStack() as stack:
             for patch in patches:
                 stack.enter_context(patch)

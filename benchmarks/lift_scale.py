@@ -48,8 +48,6 @@ def write_inputs(folder: Path, rows: int) -> None:
     histories = Histories.from_pairs(pairs >> 32, pairs & 0xFFFFFFFF, (count, count), True)
     vectors = random.standard_normal((count // TOPIC, 128), np.float32)[topics]
     vectors += random.standard_normal(vectors.shape, np.float32)
-    terms = (random.random((count, 16)) ** 4 * 200_000).astype(np.int32)
-    terms[:, 0] = 200_000 + topics
     nodes = count + np.column_stack([np.arange(count) % 2 * random.integers(1, 999, count), 1000 + topics])
     ends = np.repeat(np.arange(count), 2), nodes.ravel()
     graph = sp.csr_array((np.ones(2 * count, np.float32), ends), (nodes.max() + 1,) * 2)
@@ -60,7 +58,6 @@ def write_inputs(folder: Path, rows: int) -> None:
         "vectors": vectors / np.linalg.norm(vectors, axis=1, keepdims=True),
         "neighbours": within(np.repeat(topics[:, None], 50, axis=1)),
         "cosines": np.tile(np.linspace(0.8, 0.4, 50, dtype=np.float32), (count, 1)),
-        "terms": terms,
         "graph_offsets": graph.indptr.astype(np.int32),
         "graph_nodes": graph.indices.astype(np.int32),
     }
@@ -84,14 +81,9 @@ def measure(folder: Path, share: float, ordered: bool) -> None:
     histories = arranged(Histories(read("offsets"), read("items"), count, ordered), None, 0)
     nodes = read("graph_nodes")
     graph = sp.csr_array((np.ones(len(nodes), np.float32), nodes, read("graph_offsets")))
-    parts = (
-        np.full(count * 16, 0.25, np.float32),
-        read("terms").ravel(),
-        np.arange(count + 1, dtype=np.int32) * 16,
+    content = Content.of(
+        count, read("vectors"), Neighbours(read("neighbours"), read("cosines")), adjacency=graph
     )
-    found = Neighbours(read("neighbours"), read("cosines"))
-    content = Content.of(count, read("vectors"), found, sp.csr_array(parts), found, graph)
-    del parts, found
     lap("describe the items")
     fitted = fit(histories, content, 0)
     lap("fit")

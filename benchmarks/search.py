@@ -1,13 +1,11 @@
 """Top-10 cosine search beside FAISS: `exact` on 25,000 real vectors, `million` on a million synthetic ones.
 
-`exact` is wall time on two threads. `million` and `sparse` are CPU seconds on one thread. FAISS's indexes are
-built in full and set to the least effort that reaches recall 0.95; their search is timed on 5,000 queries
-and scaled to all. The real vectors are embedded once and kept in `--cache`.
+All are wall time on the same two threads. In `million`, FAISS's indexes are built in full and set to the
+least effort that reaches recall 0.95; their search is timed on 5,000 queries and scaled to all. `sparse` has
+no peer. The real vectors are embedded once and kept in `--cache`.
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +15,16 @@ from scipy.sparse import csr_array, vstack
 
 from benchmarks.embedding import THREADS, embed, item_texts
 from benchmarks.timing import best_of, compare
-from edgelift.compute import blocks
+from edgelift.compute import blocks, map_threads
 from edgelift.transforms.encoders import TERM_COUNT, open_encoder, resolve, weigh_terms
+from edgelift.transforms.neighbours import Neighbours
 from edgelift.transforms.semantic import sampled_recall, top_k_cosine
 from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.texts import unit_rows
 
 K = 10
-RECALL = 0.95
+RECALL, PEER_QUERIES = 0.95, 5000
+LEAST_EFFORTS = {"nprobe": 1, "efSearch": K + 1}
 
 
 def real_texts() -> list[str]:
@@ -79,17 +79,11 @@ def grow_terms(count: int) -> csr_array:
     return weigh(some_terms(items, 0.7) + some_terms(near, 0.4) + some_terms(others, 0.1))
 
 
-def cpu_seconds(function: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    result = function()
-    return time.process_time() - start, result
-
-
 def exact(real: np.ndarray) -> None:
     vectors = real[:25_000]
-    faiss.omp_set_num_threads(THREADS)
 
     def flat() -> np.ndarray:
+        faiss.omp_set_num_threads(THREADS)
         index = faiss.IndexFlatIP(vectors.shape[1])
         index.add(vectors)
         return index.search(vectors, K + 1)[0][:, 1:]
@@ -99,40 +93,43 @@ def exact(real: np.ndarray) -> None:
     compare("Top-10 cosine, 25,000 vectors", ours.seconds, "FAISS IndexFlatIP", theirs.seconds, 2.5)
 
 
-def stock(vectors: np.ndarray, name: str, setting: str, effort: int) -> float:
+def stock(vectors: np.ndarray, sample: np.ndarray, floors: np.ndarray, name: str, setting: str) -> float:
     """Seconds to build a FAISS index and to search it for every vector."""
+    faiss.omp_set_num_threads(THREADS)
     index = faiss.index_factory(vectors.shape[1], name, faiss.METRIC_INNER_PRODUCT)
-    building, _ = cpu_seconds(lambda: (index.train(vectors), index.add(vectors)))
-    sample = np.random.default_rng(1).choice(len(vectors), 5000, replace=False).astype(np.int32)
-    floors = ExactIndex(vectors, range(len(vectors)), K).neighbours(sample).scores[:, -1:] - 1e-6
+    building = best_of(lambda: (index.train(vectors), index.add(vectors)), 1).seconds
+    queries, effort = vectors[sample], LEAST_EFFORTS[setting]
     while True:
         faiss.ParameterSpace().set_index_parameter(index, setting, effort)
-        seconds, (scores, found) = cpu_seconds(lambda: index.search(vectors[sample], K + 1))
+        searched = best_of(lambda: index.search(queries, K + 1), 1)
+        scores, found = searched.result
         recall = np.minimum(((scores >= floors) & (found != sample[:, None])).sum(axis=1), K).mean() / K
         if recall >= RECALL:
-            searching = seconds * len(vectors) / len(sample)
-            print(f"{name}, {setting} {effort}: {building:.0f} + {searching:.0f} s, recall {recall:.3f}")
+            searching = searched.seconds * len(vectors) / len(sample)
+            print(
+                f"{name}, {setting} {effort}: build {building:.1f} s, search {searching:.1f} s "
+                f"(scaled from {len(sample):,} queries), recall {recall:.3f}"
+            )
             return building + searching
         effort = max(effort + 1, round(effort * 1.2))
 
 
-def ours_alone(vectors: Any) -> float:
-    top_k_cosine(vectors[:100], K)  # Compiles.
-    seconds, found = cpu_seconds(lambda: top_k_cosine(vectors, K, workers=1))
-    recall = sampled_recall(vectors, found, seed=1)
-    print(f"edgelift: {seconds:.1f} s, recall {recall:.3f}")
-    return seconds
+def timed_search(vectors: Any) -> float:
+    ours = best_of(lambda: top_k_cosine(vectors, K, THREADS), 1)
+    print(f"edgelift: {ours.seconds:.1f} s, recall {sampled_recall(vectors, ours.result, seed=1):.3f}")
+    return ours.seconds
 
 
 def million(vectors: np.ndarray) -> None:
     vectors.flags.writeable = False
-    faiss.omp_set_num_threads(1)
-    ours = ours_alone(vectors)
+    ours = timed_search(vectors)
+    sample = np.random.default_rng(1).choice(len(vectors), PEER_QUERIES, replace=False).astype(np.int32)
+    exact_index = ExactIndex(vectors, range(len(vectors)), K)
+    truth = Neighbours.stack(map_threads(exact_index.neighbours, np.array_split(sample, THREADS), THREADS))
     lists = 2 ** round(np.log2(len(vectors)) / 2 + 1)
-    for name, setting, effort in [(f"IVF{lists},Flat", "nprobe", 1), ("HNSW32", "efSearch", K + 1)]:
-        compare(
-            f"Top-10 cosine, {len(vectors):,} vectors", ours, name, stock(vectors, name, setting, effort), 2
-        )
+    for name, setting in [(f"IVF{lists},Flat", "nprobe"), ("HNSW32", "efSearch")]:
+        theirs = stock(vectors, sample, truth.scores[:, -1:] - 1e-6, name, setting)
+        compare(f"Top-10 cosine, {len(vectors):,} vectors", ours, name, theirs, 2)
 
 
 def main() -> None:
@@ -146,7 +143,7 @@ def main() -> None:
     elif options.job == "million":
         million(grow(real_vectors(options.cache), options.count))
     else:
-        ours_alone(grow_terms(options.count))
+        timed_search(grow_terms(options.count))
 
 
 if __name__ == "__main__":
