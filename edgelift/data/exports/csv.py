@@ -21,10 +21,8 @@ def write(contents: Contents, folder: Path) -> list[str]:
     ends = joined(types, ",", ids)
     with _create(folder / "edges.csv", ["relation", *schema.EDGES.names]) as file:
         for edges in map(contents.edges, contents.relations):
-            values = _cells(edges.table, VALUES)
-            write_rows(
-                file, f'"{edges.name}"', at(ends, edges.src), at(ends, edges.dst), *values, separator=","
-            )
+            [relation], values = _quoted(pa.array([edges.name])).to_pylist(), _cells(edges.table, VALUES)
+            write_rows(file, relation, at(ends, edges.src), at(ends, edges.dst), *values, separator=",")
     for pairs in contents.set_aside():
         with _create(folder / f"{pairs.name}.csv", schema.HELDOUT.names) as file:
             order = _cells(pairs.table, ["time", "position"])

@@ -15,6 +15,8 @@ from edgelift.data.arrays import Column
 from edgelift.data.texts import Change, each, where, whole
 
 ROWS_PER_WRITE = 1 << 16
+#: The blocks of lines that may wait in memory for a slow disk.
+WRITES_AHEAD = 16
 
 # What pandas reads as a missing value, and RecBole's padding.
 RESERVED_WORDS = (
@@ -25,6 +27,7 @@ _RESERVED = "|".join(map(re.escape, RESERVED_WORDS))
 # Separators, quotes and the escape itself; the start of a formula or of a reserved word; and the
 # underscore of a final `_inverse`, since PyKEEN drops relations that end so.
 _UNSAFE = re.compile(rf'[%"\s\x00-\x1f\x7f-\x9f]|\A[=+\-@]|\A(?=(?:{_RESERVED})\Z).|_(?=inverse\Z)')
+# A wider net in RE2's syntax, so that ordinary ids never reach Python.
 _MAYBE_UNSAFE = rf"[^!#$&-~]|^[=+\-@]|^(?:{_RESERVED})$|_inverse$"
 
 
@@ -84,7 +87,9 @@ def write_rows(file: BinaryIO, *cells: Column | str, separator: str = "\t", end:
         return block.buffers()[2][: pc.sum(pc.binary_length(block)).as_py()]
 
     with ThreadPoolExecutor(available_cores()) as pool:
-        file.writelines(pool.map(lines, blocks(count, ROWS_PER_WRITE)))
+        work = blocks(count, ROWS_PER_WRITE)
+        for start in range(0, len(work), WRITES_AHEAD):
+            file.writelines(pool.map(lines, work[start : start + WRITES_AHEAD]))
 
 
 def _with_constants_merged(parts: list[Column | str]) -> Iterator[Column | str]:

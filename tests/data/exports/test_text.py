@@ -25,6 +25,11 @@ def test_any_id_survives_a_default_parser(names):
     assert read_back(names) == names
 
 
+@given(st.lists(TEXTS | st.sampled_from([*text.RESERVED_WORDS, "a_inverse", "plain"])))
+def test_a_column_gets_the_tokens_of_its_single_ids(names):
+    assert text.tokens(pa.array(names, pa.string())).to_pylist() == list(map(text.token, names))
+
+
 def test_every_word_that_pandas_calls_missing_survives():
     words = sorted(STR_NA_VALUES - {""})
     assert read_back(words) == words
@@ -44,6 +49,7 @@ def test_inert_text_is_no_formula_and_can_be_restored(name):
 
 def test_rows_are_the_same_in_any_number_of_writes(monkeypatch):
     monkeypatch.setattr(text, "ROWS_PER_WRITE", 2)
+    monkeypatch.setattr(text, "WRITES_AHEAD", 1)
     file = io.BytesIO()
     text.write_rows(file, pa.chunked_array([["a"], [], ["b", None]]), "x", pa.array([1, 2, 3]))
     assert file.getvalue() == b"a\tx\t1\nb\tx\t2\n\tx\t3\n"
