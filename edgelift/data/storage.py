@@ -129,7 +129,7 @@ def checksum(path: str) -> str | None:
 def array_checksum(array: np.ndarray) -> str:
     """Unlike a file's `checksum`, this stays the same when the array is copied to or from a bucket."""
     digest = xxhash.xxh3_128(f"{array.dtype} {array.shape}".encode())
-    digest.update(np.ascontiguousarray(array))
+    digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
