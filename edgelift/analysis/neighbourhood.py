@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgelift.analysis.adjacency import Adjacency, join_pairs, split_pairs
+from edgelift.analysis.adjacency import Adjacency, distinct, join_pairs, split_pairs
 from edgelift.analysis.coverage import of_type
 from edgelift.analysis.edge_curvature import curvature_of
 from edgelift.analysis.network import Network
@@ -74,14 +74,15 @@ def _neighbours(network: Network, centre: int) -> dict[int, list[str]]:
     """Some neighbours and the relations that join them, taking from each in turn and sparing the hubs."""
     rows = np.flatnonzero((network.sources == centre) != (network.targets == centre))
     others = network.sources[rows] + network.targets[rows] - centre
-    lists = {}
-    for name, span in (network.relations or {"": slice(0, len(network.sources))}).items():
-        nodes = np.unique(others[slice(*np.searchsorted(rows, [span.start, span.stop]))])
-        lists[name] = nodes[np.argsort(network.degrees[nodes], kind="stable")].tolist()
-    turns = zip_longest(*(nodes[:MOST_NEIGHBOURS] for nodes in lists.values()))
-    chosen = list(dict.fromkeys(node for turn in turns for node in turn if node is not None))[
-        :MOST_NEIGHBOURS
-    ]
+    lists = {
+        name: distinct(others[slice(*np.searchsorted(rows, [span.start, span.stop]))])
+        for name, span in (network.relations or {"": slice(0, len(network.sources))}).items()
+    }
+    smallest = (
+        nodes[np.argsort(network.degrees[nodes], kind="stable")[:MOST_NEIGHBOURS]] for nodes in lists.values()
+    )
+    in_turn = (int(node) for turn in zip_longest(*smallest) for node in turn if node is not None)
+    chosen = list(dict.fromkeys(in_turn))[:MOST_NEIGHBOURS]
     names = {node: [name for name, nodes in lists.items() if node in nodes] for node in chosen}
     return dict(sorted(names.items(), key=lambda entry: list(lists).index(entry[1][0])))
 

@@ -69,7 +69,7 @@ def sample_gaps(component: Component, samples: int, settings: Settings) -> Sampl
         counts = np.zeros(2 * component.radius + 1, np.int64)
         left = samples // len(batches) + (batch < samples % len(batches))
         while left:
-            draws = seeds[batch].random_raw(min(2 * left + 64, 1 << 15))
+            draws = seeds[batch].random_raw((min(2 * left + 64, 1 << 15), 1))
             left = _count_gaps(table, draws.view(np.uint16), left, counts)
         return counts, int(table.max())
 
@@ -93,17 +93,20 @@ def _draw_batches(
 
 @kernel
 def _count_gaps(table: np.ndarray, draws: np.ndarray, left: int, counts: np.ndarray) -> int:
-    """Count up to `left` quadruples of distinct nodes, and return how many are still wanted."""
+    """Count up to `left` quadruples of distinct nodes, and return how many are still wanted.
+
+    A row of `draws` is four random 16-bit numbers, which pick four of at most 256 nodes.
+    """
     size = len(table)
-    for start in range(0, len(draws), 4):
-        a, b = draws[start] * size >> 16, draws[start + 1] * size >> 16
-        c, d = draws[start + 2] * size >> 16, draws[start + 3] * size >> 16
+    for row in range(len(draws)):
+        a, b = np.uint8(draws[row, 0] * size >> 16), np.uint8(draws[row, 1] * size >> 16)
+        c, d = np.uint8(draws[row, 2] * size >> 16), np.uint8(draws[row, 3] * size >> 16)
         first = np.int64(table[a, b]) + table[c, d]
         second = np.int64(table[a, c]) + table[b, d]
         third = np.int64(table[a, d]) + table[b, c]
         largest, least = max(first, second, third), min(first, second, third)
         distinct = (a != b) & (a != c) & (a != d) & (b != c) & (b != d) & (c != d)
-        counts[2 * largest + least - first - second - third] += distinct
+        counts[np.uint32(2 * largest + least - first - second - third)] += distinct
         left -= distinct
         if not left:
             break

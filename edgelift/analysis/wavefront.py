@@ -34,18 +34,20 @@ class Wavefront:
         self._next[sources, places // 64] |= 1 << places % 64
         self._changed = np.empty(len(self._nodes) + 1, np.int32)
         self._level, self._count, self._volume = -1, 0, 0
+        self._advance()
 
     def longest(self) -> int:
         """The longest distance from a source to a target."""
-        while self._advance().any():
-            pass
+        while self._missing().any():
+            self._advance()
         return self._level
 
     def table(self) -> np.ndarray:
         """The distances, targets × sources."""
         table = np.zeros((len(self._targets), BATCH), np.uint8)
-        while (missing := self._advance()).any():
+        while (missing := self._missing()).any():
             table += np.unpackbits(missing.astype("<i8", copy=False).view(np.uint8), 1, bitorder="little")
+            self._advance()
         return table[:, : len(self._sources)]
 
     def table_among_sources(self) -> np.ndarray:
@@ -55,33 +57,29 @@ class Wavefront:
         search around every source goes to meet the others, for as long as that is cheaper than a level.
         """
         graph, size = self._graph, len(self._sources)
-        table, missing = np.zeros((size, size), np.uint8), self._advance()
+        table, missing = np.zeros((size, size), np.uint8), self._missing()
         depths, queue = np.full((2, graph.node_count), -1, np.int32)
         scratch = graph.offsets, graph.neighbours, self._sources, self._seen, depths, queue
-        while missing.any():
+        waiting = size
+        while waiting:
             self._advance()
             affordable = min(PUSH_STEPS * self._volume, len(graph.neighbours)) / MEET_STEPS
-            waiting, reach = _meet(*scratch, self._level, 0, missing, table), FIRST_REACH
-            while 0 < waiting * reach <= affordable:
-                waiting, reach = _meet(*scratch, self._level, reach, missing, table), 4 * reach
+            reach = FIRST_REACH if waiting * FIRST_REACH <= affordable else 0
+            waiting = _meet(*scratch, self._level, reach, missing, table)
+            while 0 < 4 * reach * waiting <= affordable:
+                reach *= 4
+                waiting = _meet(*scratch, self._level, reach, missing, table)
         return table
 
-    def _advance(self) -> np.ndarray:
-        """Go one level on, and return the sources that each target still lacks."""
-        graph = self._graph
-        self._level += 1
-        push = PUSH_STEPS * self._volume < len(graph.neighbours)
-        self._count, self._volume = _hand_on(
-            graph.offsets,
-            graph.neighbours,
-            self._nodes,
-            self._seen,
-            self._next,
-            self._changed,
-            self._count,
-            push,
-        )
+    def _missing(self) -> np.ndarray:
+        """The sources that have yet to reach each target, as bits."""
         return ~self._seen.take(self._targets, axis=0)
+
+    def _advance(self) -> None:
+        graph, state = self._graph, (self._nodes, self._seen, self._next, self._changed, self._count)
+        push = PUSH_STEPS * self._volume < len(graph.neighbours)
+        self._count, self._volume = _hand_on(graph.offsets, graph.neighbours, *state, push)
+        self._level += 1
 
 
 @kernel
@@ -146,7 +144,7 @@ def _meet(
 ) -> int:
     """Search along at most `reach` edges around each source, for the sources that it is still `missing`.
 
-    One that is first met at some depth is that much farther than `level`. Returns how many miss any.
+    One that is first met at some depth is that much farther than `level`. Returns how many gave up.
     """
     waiting = 0
     for own in range(len(sources)):
