@@ -69,7 +69,7 @@ def machine_memory() -> int:
 
 def choose(text: str) -> Choice:
     """Read `nescl` or `nescl:loss=in:epochs=50`."""
-    name, *assignments = (part.strip() for part in text.lower().split(":"))
+    name, *assignments = (part.strip() for part in text.lower().rstrip(": ").split(":"))
     if name not in MODELS:
         near = "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(name, MODELS, 1))
         raise EdgeliftError(f"There is no model `{name}`.{near} The models are {', '.join(MODELS)}.")

@@ -69,7 +69,7 @@ def test_bad_choices(text, message):
 
 
 def test_choices_are_read_leniently_and_once():
-    assert [choice.name for choice in choose_several(" ALS, als,bpr : side-share=2,")] == [
+    assert [choice.name for choice in choose_several(" ALS, als:,bpr : side-share=2,")] == [
         "als",
         "bpr:side-share=2",
     ]
