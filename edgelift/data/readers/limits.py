@@ -23,8 +23,6 @@ COMPRESSION_RATIO = 200
 #: Parquet and Arrow pack sound columns far better than gzip packs text, so more of them is free.
 FREELY_DECODED_BYTES = 2048 * MIB
 
-#: Of a file's rows that lack an id, as anonymous visits do, this many are named. All are counted.
-NAMED_MISSING = 10_000
 #: More malformed rows than both of these mean that the file is being misread.
 MALFORMED_ROWS = 5
 MALFORMED_SHARE = 0.1

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgelift.data.readers import limits
 from edgelift.data.readers.columns import shorten
@@ -25,7 +25,7 @@ class Rows:
     table: pa.Table
     #: The number of rows dropped for each reason.
     dropped: dict[str, int] = field(default_factory=dict)
-    #: A line for each dropped row, "FILE line N: why", up to `limits.NAMED_MISSING` of those that lack an id.
+    #: One line for each dropped row: "FILE line N: why".
     problems: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -71,15 +71,12 @@ def _built(source: str, chunk: Chunk, build: Build, schema: pa.Schema) -> pa.Tab
 
 def _without_rejected(source: str, chunk: Chunk, table: pa.Table) -> Rows:
     dropped = Counter([MALFORMED] * len(chunk.unparsed) + [reason for reason, _ in chunk.rejected.values()])
-    faults = [f"{chunk.place(row)}: {why}" for row, (_, why) in sorted(chunk.rejected.items())]
-    if chunk.rejected or chunk.unnamed:
-        is_kept = np.ones(chunk.size, bool)
-        is_kept[list(chunk.rejected)] = False
-        for reason, rows in chunk.unnamed:
-            dropped += Counter({reason: int(is_kept[rows].sum())})
-            is_kept[rows] = False
-        table = table.filter(is_kept)
-    return Rows(table, dropped, [f"{source} {fault}" for fault in chunk.unparsed + faults], chunk.counts)
+    problems = [f"{source} {fault}" for fault in chunk.unparsed]
+    problems += [f"{source} {chunk.place(row)}: {chunk.rejected[row][1]}" for row in sorted(chunk.rejected)]
+    if chunk.rejected:
+        rejected = pa.array(list(chunk.rejected), pa.int64())
+        table = table.filter(pc.invert(pc.is_in(pa.arange(0, chunk.size), rejected)))
+    return Rows(table, dropped, problems, chunk.counts)
 
 
 def _merged(parts: list[Rows]) -> Rows:

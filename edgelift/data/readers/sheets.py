@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgelift.data.readers import limits
 from edgelift.data.readers.columns import Roles, bare, shorten
 
 #: One column of a chunk. JSON gives Python values, whose types may differ from row to row.
@@ -33,8 +31,6 @@ class Chunk:
     unparsed: list[str] = field(default_factory=list)
     #: For each row to drop, the reason to count it under and its fault.
     rejected: dict[int, tuple[str, str]] = field(default_factory=dict)
-    #: Further rows to drop, too many to name, with the reason to count them under.
-    unnamed: list[tuple[str, np.ndarray]] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     #: Shared by all chunks of a source, so that what is concluded from the first holds for the rest.
     decisions: dict[str, Any] = field(default_factory=dict)
@@ -42,17 +38,13 @@ class Chunk:
     def reject(self, rows: pa.Array, column: str, fault: str, values: pa.Array) -> None:
         """Drop the `rows` (a mask) as malformed, quoting their `values`."""
         if rows.true_count:
-            for row, value in zip(_where(rows).tolist(), values.filter(rows).to_pylist(), strict=True):
+            for row, value in zip(_where(rows), values.filter(rows).to_pylist(), strict=True):
                 why = f"`{shorten(str(value))}` in column `{bare(column)}` {fault}"
                 self.rejected.setdefault(row, (MALFORMED, why))
 
     def reject_missing(self, values: pa.Array, what: str, reason: str = NO_ID) -> None:
         if values.null_count:
-            rows, room = _where(values.is_null()), self.decisions.get("room to name", limits.NAMED_MISSING)
-            for row in rows[:room].tolist():
-                self.rejected.setdefault(row, (reason, f"no {what}"))
-            self.unnamed.append((reason, rows[room:]))
-            self.decisions["room to name"] = max(room - len(rows), 0)
+            self.rejected = dict.fromkeys(_where(values.is_null()), (reason, f"no {what}")) | self.rejected
 
 
 @dataclass
@@ -95,5 +87,6 @@ def numbered(word: str, numbers: Sequence[int]) -> Callable[[int], str]:
     return lambda row: f"{word} {numbers[row]}"
 
 
-def _where(mask: pa.Array) -> np.ndarray:
-    return np.asarray(pc.indices_nonzero(mask))
+def _where(mask: pa.Array) -> list[int]:
+    rows: list[int] = pc.indices_nonzero(mask).to_numpy().tolist()
+    return rows

@@ -104,7 +104,8 @@ def decode(path: str, content: bytes, first_line: int = 1, encoding: str = "utf-
     except UnicodeDecodeError as error:
         line = first_line + content.count(b"\n", 0, error.start)
         raise EdgeliftError(
-            f'{path} line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+            f'{path} line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8"), '
+            "or convert it: for Latin-1, with `iconv -f latin1 -t utf-8`."
         ) from None
 
 

@@ -15,7 +15,7 @@ from edgelift.pipeline.work import Output, Work
 
 #: Where the texts are, for the kinds that have some. They are stored apart, so that no stage has to hold all.
 TEXT_COLUMNS = {"interactions": "review", "items": "text"}
-#: The manifest names this many dropped rows of a file; `dropped/` has the full list.
+#: The manifest names this many dropped rows of a file; `dropped/` names them all.
 NAMED_IN_MANIFEST = 5
 
 

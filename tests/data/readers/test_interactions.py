@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from edgelift import EdgeliftError
-from edgelift.data.readers import has_reviews, limits, read_interactions
+from edgelift.data.readers import has_reviews, read_interactions
 from tests.data.readers.reading import gather, interactions, json_lines, tuples, utc
 
 USER, ITEM = "A2IBPI20UZIR0U", "0384719342"
@@ -25,14 +25,11 @@ def test_ids_that_pandas_saved_as_floats(write):
     assert (tuples(rows, "user"), rows.dropped) == ([("7",), ("80",)], {"no_id": 1})
 
 
-def test_anonymous_rows_are_all_counted_and_the_first_named(write, small_blocks, monkeypatch):
-    monkeypatch.setattr(limits, "NAMED_MISSING", 30)
-    batches = list(read_interactions(write("user,item,rating\n" + "u,i,5\n,i,5\n,,5\n" * 100)))
-    assert [user for rows in batches for user in rows.table["user"].to_pylist()] == ["u"] * 100
-    assert sum(rows.dropped.get("no_id", 0) for rows in batches) == 200
-    problems = [problem for rows in batches for problem in rows.problems]
-    assert problems[0].endswith("line 3: no user")
-    assert 20 <= len(problems) <= 30
+def test_anonymous_rows_are_all_counted_and_named(write, small_blocks):
+    path = write("user,item,rating\n" + "u,i,5\n,i,5\n,,5\n" * 100)
+    rows = gather(read_interactions(path))
+    assert (tuples(rows, "user"), rows.dropped) == ([("u",)] * 100, {"no_id": 200})
+    assert rows.problems == [f"{path} line {line}: no user" for line in range(2, 302) if line % 3 != 2]
 
 
 def test_ids_that_a_spreadsheet_rounded_are_not_merged(write):

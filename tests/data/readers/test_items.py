@@ -132,7 +132,7 @@ def test_movielens(write, name, content):
 
 
 def test_latin_1_is_taken_only_where_movielens_publishes_it(write):
-    with pytest.raises(EdgeliftError, match="line 1 is not UTF-8"):
+    with pytest.raises(EdgeliftError, match=r"line 1 is not UTF-8.*iconv"):
         items(write("73::Misérables::Drama\n".encode("latin-1"), "films/movies.dat"))
 
 
