@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """A real run of the synthetic shop, with some ids swapped for awkward ones."""
-    folder = make_catalogue(tmp_path_factory.mktemp("folder"))
+    folder = make_catalogue(tmp_path_factory.mktemp("folder"), 600, 300)
     reviews, items = (pd.read_csv(folder / name) for name in ("reviews.csv", "items.csv"))
     awkward = ["007", "7", "1028", "10280", "NA", "null"]
     renamed = {f"{kind}{n + 1:04}": name for kind in "UP" for n, name in enumerate(awkward)}
