@@ -86,11 +86,10 @@ def search_block(block: range, rows: Lists, shards: Iterable[Lists], k: int, cap
     found = Neighbours.empty(len(block), k * SHORTLIST_FACTOR if capped else k)
     counts, repeated = np.empty((2, len(scales) + 1), np.uint32)
     rough, maxima = np.empty_like(scales), np.empty((found.indices.shape[1] // 24 + 1) * 64, np.int32)
+    scratch = counts, repeated, rough, rough.view(np.int32), maxima
     for shard in shards:
         counts[:] = 0
-        _search(
-            block.start, rows, shard, scales, (counts, repeated, rough, rough.view(np.int32), maxima), found
-        )
+        _search(block.start, rows, shard, scales, scratch, found)
     if not capped:
         return found
     rescored = Neighbours.empty(len(block), k)
@@ -131,7 +130,7 @@ def _search(
         best, best_scores = lists.indices[place], lists.scores[place]
         found, twice = np.uint64(0), np.uint32(base + np.uint32(2))
         for own in range(first, end):
-            column, soon = columns[own], columns[min(np.int64(own) + AHEAD, len(columns) - 1)]
+            column, soon = columns[own], columns[min(int(np.int64(own)) + AHEAD, len(columns) - 1)]
             prefetch(proposed, column_offsets[soon], column_offsets[soon + 1])
             for entry in range(np.uint64(column_offsets[column]), np.uint64(column_offsets[column + 1])):
                 other = proposed[entry]

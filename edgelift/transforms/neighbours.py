@@ -36,8 +36,8 @@ class Neighbours(NamedTuple):
 
     def absorb(self, other: "Neighbours") -> "Neighbours":
         """The best of these lists and `other`: the same rows, searched among other candidates."""
-        both = (np.hstack(parts) for parts in zip(self, other, strict=True))
-        return self.best(*both, k=self.indices.shape[1])
+        indices, scores = (np.hstack(parts) for parts in zip(self, other, strict=True))
+        return self.best(indices, scores, self.indices.shape[1])
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The filled places as rows, neighbours and scores."""

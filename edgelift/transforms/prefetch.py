@@ -1,6 +1,7 @@
 """Asking for memory before it is needed. A kernel that hops between short lists otherwise mostly waits."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -11,10 +12,7 @@ from numba.extending import intrinsic
 LINE_BYTES, MOST_BYTES = 64, 640
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, start: Any, stop: Any) -> Any:
-    """In a kernel: begin to load `array.flat[start:stop]`. It is only a hint, so no range can fault."""
-
+def _prefetch(typing_context: Any, array: Any, start: Any, stop: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         word, flag, pointer = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
@@ -29,3 +27,7 @@ def prefetch(typing_context: Any, array: Any, start: Any, stop: Any) -> Any:
             builder.call(hint, [builder.inttoptr(address, pointer), flag(0), flag(3), flag(1)])
 
     return types.void(array, types.int64, types.int64), generate
+
+
+#: In a kernel: begin to load `array.flat[start:stop]`. It is only a hint, so no range can fault.
+prefetch: Callable[[Any, Any, Any], None] = cast(Any, intrinsic(_prefetch))

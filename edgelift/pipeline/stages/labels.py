@@ -73,7 +73,7 @@ class DescribeItems(Stage):
         dense, lexical, projection = self.dense, self.lexical, UNCHANGED
         vectors = dense.search.vectors.matrix(work) if dense else None
         if dense and isinstance(dense.search.vectors, GivenVectors):
-            projection = fit_projection(vectors, self.histories(work), self.seed)
+            projection = fit_projection(dense.search.vectors.matrix(work), self.histories(work), self.seed)
         content = Content.of(
             work.fact(self.prepared, "items"),
             vectors,

@@ -51,7 +51,8 @@ class Study:
         # The informative sources are nearly always those used, so their ranker is trained beside the trials.
         jobs: list[Callable[[], Any]] = [partial(self._final_ranker, informative)]
         jobs += [partial(self._trial, sources, half) for sources in choices for half in (False, True)]
-        ranker, *hits, by_popularity = map_threads(call, [*jobs, self._by_popularity], self.workers)
+        results: list[Any] = map_threads(call, [*jobs, self._by_popularity], self.workers)
+        ranker, *hits, by_popularity = results
         with_all, *without = np.logical_or(hits[::2], hits[1::2])
         gains = {name: self._gain(with_all, others) for name, others in zip(names, without, strict=True)}
         over_popularity = self._gain(with_all, by_popularity)

@@ -6,7 +6,7 @@ whole give their exact part of each score. The other terms' part is estimated fr
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -186,7 +186,7 @@ def _search(
 
 @kernel
 def _estimate(
-    sketch: np.ndarray, length: float, sketches: np.ndarray, cosines: np.ndarray, count: int, scratch: Scratch
+    sketch: np.ndarray, length: float, sketches: np.ndarray, cosines: np.ndarray, count: Any, scratch: Scratch
 ) -> None:
     """Bin the rows met by their sums, plus their product with an unread part of this sketch and length."""
     met, bins, sums, _, histogram = scratch
@@ -194,7 +194,7 @@ def _estimate(
         ahead = met[min(np.int64(place) + SKETCHES_AHEAD, np.int64(count) - 1)]
         prefetch(sketches, ahead * SKETCH_WORDS, ahead * SKETCH_WORDS + 1)
         prefetch(sums, ahead, ahead + 1)
-        row, distance = met[place], 0
+        row, distance = met[place], np.int64(0)
         for word in range(SKETCH_WORDS):
             distance += _count_ones(sketches[row, word] ^ sketch[word])
         bins[place] = (sums[row] + length * cosines[np.uint64(distance)]) * np.float32(BINS_PER_UNIT)
@@ -204,7 +204,7 @@ def _estimate(
 
 
 @kernel
-def _shortlist(count: int, wanted: int, scratch: Scratch) -> np.uint64:
+def _shortlist(count: Any, wanted: int, scratch: Scratch) -> np.uint64:
     """Move the `wanted` rows of highest bin, among the `count` met, to the front. Returns their number."""
     met, bins, _, _, histogram = scratch
     limit, kept = len(histogram) - 1, np.uint64(0)

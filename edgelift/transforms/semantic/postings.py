@@ -66,7 +66,7 @@ class PostingsIndex:
         # Surplus twins are in no list, but they read as much as other rows do.
         asking = np.count_nonzero(np.diff(self.vectors.indptr[self.shard.start : self.shard.stop + 1]))
         listed = np.count_nonzero(np.diff(self.by_row.starts))
-        return float(lengths @ lengths) * asking / max(listed, 1)
+        return float(lengths @ lengths) * int(asking) / max(int(listed), 1)
 
     def _unit_rows(self, which: np.ndarray | slice) -> csr_array:
         """A float32 copy at unit length, over this index's terms. Zero and non-finite rows are empty."""
