@@ -1,6 +1,6 @@
 """What each encoder gives in Recall@10 of validation items. It prints the tables of docs/encoders.md.
 
-    python -m benchmarks.shortcuts [NAME...] [--encoders minilm,hybrid] [--runs out/shortcuts]
+    python -m benchmarks.shortcuts [NAME...] [--encoders minilm,hybrid] [--seeds 1] [--runs out/shortcuts]
 
 Each is set beside the first, with a 95% interval over users. No test row is read.
 """
@@ -52,14 +52,22 @@ def beside(recalls: np.ndarray, first: np.ndarray) -> str:
     return f"{recalls.mean():.4f} ({changes.mean():+.0%} ± {1.96 * changes.std() / len(changes) ** 0.5:.0%})"
 
 
-def encoder_rows(name: str, encoders: list[str], runs: Path) -> Iterator[tuple[str, list[str]]]:
+def measure(graph: edgelift.Graph, als_settings: tuple[int, int], seed: int) -> list[np.ndarray]:
+    """Each user's recall from the `semantic` edges alone, from the labels alone, and from ALS with labels."""
+    task, labels = Task(graph, "valid"), graph.matrix("pseudo_label", "user", "item")
+    lists = top_lists(labels), task.als(task.train + labels, als_settings, seed)
+    return [by_edges(graph, task), *map(task.by_user, lists)]
+
+
+def encoder_rows(name: str, encoders: list[str], seeds: int, runs: Path) -> Iterator[tuple[str, list[str]]]:
     settings, first = FIXED.get(name), None
     for encoder in encoders:
-        graph = build(name, runs / name, 0, encoder=encoder)
-        settings = settings or tune(graph)
-        task, labels = Task(graph, "valid"), graph.matrix("pseudo_label", "user", "item")
-        lists = top_lists(labels), task.als(task.train + labels, settings, 0)
-        recalls = [by_edges(graph, task), *map(task.by_user, lists)]
+        by_seed = []
+        for seed in range(seeds):
+            graph = build(name, runs / name, seed, encoder=encoder)
+            settings = settings or tune(graph)
+            by_seed.append(measure(graph, settings, seed))
+        recalls = list(np.mean(by_seed, axis=0))
         first = first or recalls
         yield f"{name}: `{encoder}`", list(map(beside, recalls, first))
 
@@ -81,13 +89,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["beauty", "videogames", "instruments-2014", "scripts"])
     parser.add_argument("--encoders", default="minilm,hybrid,minilm-fast,tfidf")
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--runs", type=Path, default=Path("out/shortcuts"))
     options = parser.parse_args()
     for name in options.names:
         if name == "scripts":
             print_table("Beauty's texts", ["`semantic` alone"], script_rows(options.runs))
         else:
-            rows = encoder_rows(name, options.encoders.split(","), options.runs)
+            rows = encoder_rows(name, options.encoders.split(","), options.seeds, options.runs)
             print_table("Data", ["`semantic` alone", "Labels alone", "ALS with labels"], rows)
 
 

@@ -17,8 +17,8 @@ from edgelift.transforms.encoders.protocol import Encoded, Encoder
 from edgelift.transforms.encoders.tfidf import MAX_CHARACTERS
 from edgelift.transforms.texts import unit_rows
 
-#: Of a text of n characters, counting at most LONGEST, the opening is GROWTH × √n, or at least SHORTEST.
-SHORTEST, GROWTH, LONGEST = 48, 5, 1200
+#: The opening is this share of a text's first HEAD characters, and at least SHORTEST of them.
+OPENING_SHARE, HEAD, SHORTEST = 0.45, 1200, 48
 #: The sketch's own columns, and their share of a cosine.
 SKETCH_WIDTH, SKETCH_SHARE = 256, 0.3
 #: A word's first letters are a term too, so that most inflections match in any language.
@@ -35,7 +35,7 @@ class HybridEncoder:
     def encode(self, texts: Sequence[str]) -> Encoded:
         from edgelift.transforms.encoders.terms import sketch_terms
 
-        heads = [unicodedata.normalize("NFKC", text[:LONGEST]) for text in texts]
+        heads = [unicodedata.normalize("NFKC", text[:HEAD]) for text in texts]
         latin = [" ".join(LATIN_WORD.findall(head)) for head in heads]
         openings, places = np.unique(np.array([opening(words) for words in latin], str), return_inverse=True)
         meaning = self._model.encode(openings.tolist()).vectors[places]
@@ -50,8 +50,8 @@ class HybridEncoder:
 
 
 def opening(words: str) -> str:
-    """The first whole words, about half of a product's title and categories and a sixth of a long review."""
-    length = max(SHORTEST, int(GROWTH * math.sqrt(len(words))))
+    """The first whole words. Far fewer cost nothing on titles, but weaken the labels that reviews give."""
+    length = max(SHORTEST, int(OPENING_SHARE * len(words)))
     return words if len(words) <= length else words[: length + 1].rsplit(" ", 1)[0]
 
 

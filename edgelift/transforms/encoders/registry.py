@@ -59,7 +59,7 @@ def resolve(name_or_path: str) -> EncoderSpec:
             f"The encoder `{name_or_path}` could not be loaded ({first_line(error)}). "
             "Check that its files are whole and within reach, and that HF_HOME is a writable folder."
         ) from error
-    revision = ".".join(filter(None, [record["revision"], model.wrapper]))
+    revision = record["revision"] + (f"+{model.wrapper}" if model.wrapper else "")
     origin = model.location.partition("@")[0] if name_or_path in SHORT_NAMES else name_or_path
     return EncoderSpec(name_or_path, origin, model.wrapper or record["kind"], revision, str(entry / "model"))
 
