@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TERM_COUNT = 1 << 22  # Words are hashed to this many columns.
-MAX_CHARACTERS = 20_000
+MAX_CHARACTERS = 15_000  # Less than the readers keep, so that every text that is cut is counted here.
 TERMS_PER_ITEM = 64
 
 
