@@ -27,18 +27,19 @@ def _nodes(network: "Network", ids: np.ndarray) -> Nodes:
 def factors(network: "Network") -> Factors:
     """Under the default `compare`, biases join the matrix product: [q, b, 1] · [t, 1, b′]."""
 
-    def side(encode: Callable[[Nodes], Encoded], first: int, count: int, order: int) -> np.ndarray:
-        parts = []
-        for block in blocks(count, NODES_PER_BLOCK):
-            vectors, *biases = encode(_nodes(network, first + np.arange(block.start, block.stop)[:, None]))
-            ones = torch.ones_like(vectors[..., :1])
-            columns = (sum(bias[..., None] for bias in biases) + 0 * ones, ones)[::order]
-            parts.append(torch.cat([vectors, *columns], -1)[0, :, 0])
-        return torch.cat(parts).numpy(force=True)
+    def side(encode: Callable[[Nodes], Encoded], ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        vectors, biases = [], []
+        for block in blocks(len(ids), NODES_PER_BLOCK):
+            encoded, *parts = encode(_nodes(network, ids[block.start : block.stop, None]))
+            vectors.append(encoded[0, :, 0])
+            biases.append(sum(parts, encoded.new_zeros(encoded.shape[:-1]))[0])
+        return torch.cat(vectors).numpy(force=True), torch.cat(biases).numpy(force=True)
 
-    data = network.data
+    users, user_biases = side(network.query, np.arange(network.data.users))
+    items, item_biases = side(network.target, np.arange(network.data.items) + network.first_item)
     return Factors(
-        side(network.query, 0, data.users, 1), side(network.target, network.first_item, data.items, -1)
+        np.hstack([users, user_biases, np.ones_like(user_biases)]),
+        np.hstack([items, np.ones_like(item_biases), item_biases]),
     )
 
 
