@@ -1,13 +1,16 @@
 """How work is compiled, cut into blocks and spread over a machine's cores."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import xxhash
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,11 +18,25 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a hot loop. It releases the GIL, so threads run it in parallel, and is cached on disk."""
     import numba
 
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    # numba files its cache under this name, and would not notice a change to a callee in another file.
+    function.__qualname__ += f"_{_kernels_hash()}"
+    usual = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**usual, **options)(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may reorder its sums, so that they run in vector lanes."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+@cache
+def _kernels_hash() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return xxhash.xxh32_hexdigest(b"".join(text for text in sources if re.search(rb"@\w*kernel|numba", text)))
 
 
 def available_cores() -> int:

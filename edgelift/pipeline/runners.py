@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
@@ -115,7 +115,7 @@ def _dask(stack: ExitStack, work: Work, workers: int | None, flags: list[str]) -
 
 
 def _run_on_dask(pipeline: beam.Pipeline) -> None:
-    result = pipeline.run(test_runner_api=False)
+    result: Any = pipeline.run(test_runner_api=False)
     with result.client:
         result.wait_until_finish()
 

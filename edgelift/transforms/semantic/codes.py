@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgelift.compute import summing_kernel
 from edgelift.transforms.onnx_session import open_session
-from edgelift.transforms.semantic.cosine import directions, dot, summing_kernel
+from edgelift.transforms.semantic.cosine import directions, dot
 
 # x86 processors without VNNI add two byte products in 16 bits, and 2 × 180 × 90 still fits.
 LEVELS = 90

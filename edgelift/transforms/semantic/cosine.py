@@ -6,15 +6,11 @@ in any block, on any thread and from either end, and equal vectors tie exactly.
 
 from typing import Any
 
-import numba
 import numpy as np
 
-from edgelift.compute import kernel
+from edgelift.compute import kernel, summing_kernel
 from edgelift.data.arrays import group_ranks, sort_order
 from edgelift.transforms.neighbours import insert
-
-# A kernel that may reorder its sums, so that they run in vector lanes.
-summing_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @summing_kernel
