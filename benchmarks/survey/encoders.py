@@ -17,7 +17,7 @@ from edgelift.transforms.encoders import Encoder, open_encoder, resolve
 from edgelift.transforms.encoders.sources import hub_source
 
 #: How many texts, and how many of Beauty's make each.
-SIZES = {"20 texts": (20, 1), "500": (500, 1), "5,000": (5000, 1), "100 of 12 KB": (100, 100)}
+SIZES = {"20 texts": (20, 1), "300": (300, 1), "3,000": (3000, 1), "100 of 12 KB": (100, 100)}
 
 
 def loaded(name: str) -> Encoder:
