@@ -40,8 +40,8 @@ def without_habits(*names: str) -> Any:
     """A patch under which some of the tables of `Habits` say nothing."""
     count = Habits.of
 
-    def blanked(histories: Histories, content: Content) -> Habits:
-        habits = count(histories, content)
+    def blanked(*arguments: Any) -> Habits:
+        habits = count(*arguments)
         tables = {name: getattr(habits, name) for name in names}
         return replace(habits, **{name: table * 0 for name, table in tables.items() if table is not None})
 
