@@ -24,8 +24,8 @@ def kernel(function: Function, **options: Any) -> Function:
 
     # numba files its cache under this name, and would not notice a change to a callee in another file.
     function.__qualname__ += f"_{_kernels_hash()}"
-    usual = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**usual, **options)(function))
+    options |= {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def summing_kernel(function: Function) -> Function:
