@@ -12,6 +12,7 @@ from typing import Any
 import faiss
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from threadpoolctl import threadpool_info
 
 from benchmarks.embedding import THREADS, embed, item_texts
 from benchmarks.timing import best_of, compare
@@ -138,6 +139,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1_000_000)
     parser.add_argument("--cache", type=Path, default=Path("out/benchmarks/minilm.npy"))
     options = parser.parse_args()
+    # FAISS bundles an old OpenBLAS, which is several times slower on a processor that it does not know.
+    kernels = {pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"}
+    print(
+        f"OpenBLAS kernels: {', '.join(sorted(kernels))}. If they differ, set OPENBLAS_CORETYPE to the best."
+    )
     if options.job == "exact":
         exact(real_vectors(options.cache))
     elif options.job == "million":

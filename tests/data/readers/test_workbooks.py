@@ -75,3 +75,23 @@ def test_a_zip_archive_is_named(tmp_path):
         archive.writestr("ratings.csv", "user,item\n")
     with pytest.raises(EdgeliftError, match="Unpack it"):
         interactions(str(tmp_path / "data.zip"))
+
+
+def test_an_opendocument_sheet(tmp_path):
+    def write(more=""):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+        rows = [cell("user") + cell("item"), cell("u") + cell("007"), more + cell("v") + cell("b")]
+        table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        with zipfile.ZipFile(tmp_path / "shop.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="Orders">{table}</table:table>')
+        return str(tmp_path / "shop.ods")
+
+    assert interactions(write()) == [("u", "007"), ("v", "b")]
+    far = (
+        '</table:table-row><table:table-row table:number-rows-repeated="1048000"><table:table-cell/>'
+        '</table:table-row><table:table-row><table:table-cell table:number-columns-repeated="16000"/>'
+    )
+    with pytest.raises(EdgeliftError, match="Save it again, or as CSV"):
+        interactions(write(far))
