@@ -1,4 +1,4 @@
-"""`edgelift.run` on synthetic inputs of awkward shapes, each in a fresh process with its imports."""
+"""`run` and `geometry` on synthetic inputs of awkward shapes, each in a fresh process with its imports."""
 
 import tempfile
 from collections.abc import Callable
@@ -54,11 +54,25 @@ def run_on(folder: Path, shape: str) -> Callable[[], Any]:
     return lambda: edgelift.run(out=out, **paths, **{"encoder": "tfidf", "quiet": True} | options)
 
 
+def write_edges(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    ends = {
+        name: skewed(random, 1_000_000, 10_000_000, power) for name, power in (("user", 0.4), ("item", 0.7))
+    }
+    pd.DataFrame(ends).to_parquet(folder / "edges.parquet")
+
+
+def geometry_on(folder: Path) -> Callable[[], Any]:
+    return lambda: edgelift.geometry(folder / "edges.parquet", folder / "geometry", quiet=True)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_shapes(Path(folder))
         rows = ((shape, [time_apart(run_on, Path(folder), shape)]) for shape in SHAPES)
         print_table("Shape", ["`run --encoder tfidf`"], rows)
+        write_edges(Path(folder))
+        print_table("Shape", ["`geometry`"], [("10 million edges", [time_apart(geometry_on, Path(folder))])])
 
 
 if __name__ == "__main__":
