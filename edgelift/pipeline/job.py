@@ -53,7 +53,7 @@ class Wave:
 
     @property
     def is_one_block(self) -> bool:
-        return len(self.stages) == 1 and type(self.stages[0]).blocks is Stage.blocks
+        return len(self.stages) == 1 and self.stages[0].is_one_block
 
     def plan(self) -> Iterator[Element]:
         """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""

@@ -27,6 +27,8 @@ class Stage:
 
     #: What progress bars and the manifest call it. Stages may share one.
     title: ClassVar[str]
+    #: Whether it may run later than it could, to keep a second worker busy. It must report no bad input.
+    can_wait: ClassVar[bool] = False
 
     def blocks(self, work: Work) -> Sequence[Any]:
         """A small description of each block. Called once the stages in the fields have finished."""
@@ -35,6 +37,10 @@ class Stage:
     def run(self, work: Work, block: Any, out: Output) -> None:
         """Do one block, on one thread unless it is the only one (then `work.threads` may be used)."""
         raise NotImplementedError
+
+    @property
+    def is_one_block(self) -> bool:
+        return type(self).blocks is Stage.blocks
 
     @cached_property
     def key(self) -> str:
@@ -65,7 +71,7 @@ class Shuffle(Stage):
 
 
 def waves(goals: Iterable[Stage]) -> list[list[Stage]]:
-    """The goals and all that they need, grouped so that each stage comes right after its last need."""
+    """The goals and all that they need, grouped so that each stage comes after its last need."""
     depths: dict[str, int] = {}
     grouped: dict[int, list[Stage]] = {}
 
@@ -77,7 +83,22 @@ def waves(goals: Iterable[Stage]) -> list[list[Stage]]:
 
     for goal in goals:
         place(goal)
-    return [grouped[depth] for depth in sorted(grouped)]
+    return _postponed([grouped[depth] for depth in sorted(grouped)])
+
+
+def _postponed(grouped: list[list[Stage]]) -> list[list[Stage]]:
+    """Move each stage that can wait beside the next lone block, unless something needs it by then."""
+    lone = [len(wave) == 1 and wave[0].is_one_block for wave in grouped]
+    waiting = [(depth, stage) for depth, wave in enumerate(grouped) for stage in wave if stage.can_wait]
+    for depth, stage in waiting:
+        for later in range(depth + 1, len(grouped)):
+            if any(need.key == stage.key for other in grouped[later] for need in other.needs):
+                break
+            if lone[later] and len(grouped[depth]) > 1:
+                grouped[depth] = [other for other in grouped[depth] if other is not stage]
+                grouped[later].append(stage)
+                break
+    return grouped
 
 
 def fingerprint(value: Any) -> str:

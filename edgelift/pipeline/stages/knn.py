@@ -65,6 +65,7 @@ class KnnIndex(Stage):
 @dataclass(frozen=True)
 class KnnEdges(Stage):
     title = "item_knn and user_knn"
+    can_wait = True
     index: KnnIndex
     k: int
 

@@ -19,6 +19,7 @@ class InteractionGeometry(Stage):
     """The graph before augmentation needs no added edge, so it is measured beside the early stages."""
 
     title = "geometry of the interactions"
+    can_wait = True
     prepared: Prepare
     seed: int
     most_gb: float
