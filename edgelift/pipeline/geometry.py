@@ -15,7 +15,7 @@ from edgelift.analysis.describe import AFTER, BEFORE, INPUT, Measured, geometry_
 from edgelift.analysis.network import Network
 from edgelift.analysis.settings import Settings, switch
 from edgelift.compute import map_threads
-from edgelift.data import buckets, storage
+from edgelift.data import storage
 from edgelift.data.graph import MANIFEST, Graph, load
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline import folder
@@ -94,10 +94,9 @@ def _check_runner(runner: RunnerName, beam_options: Sequence[str], settings: Set
         raise EdgeliftError(
             "Beam only spreads the curvature of --exact. Add that, or drop the runner's options."
         )
-    from edgelift.pipeline.runners import check_options
+    from edgelift.pipeline.runners import adopt_options
 
-    check_options(runner, beam_options)
-    buckets.configure(beam_options)
+    adopt_options(runner, beam_options)
     return True
 
 

@@ -16,7 +16,7 @@ import apache_beam as beam
 from edgelift.compute import one_native_thread
 from edgelift.data import storage
 from edgelift.errors import EdgeliftError
-from edgelift.pipeline.stage import Shuffle, Stage
+from edgelift.pipeline.stage import Shuffle, Stage, is_one_block
 from edgelift.pipeline.threads import flat_map
 from edgelift.pipeline.work import Output, Stopped, Work
 
@@ -50,10 +50,6 @@ class Wave:
     @property
     def name(self) -> str:
         return f"{self.number + 1}. {', '.join(dict.fromkeys(stage.title for stage in self.stages))}"
-
-    @property
-    def is_one_block(self) -> bool:
-        return len(self.stages) == 1 and self.stages[0].is_one_block
 
     def plan(self) -> Iterator[Element]:
         """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""
@@ -189,7 +185,7 @@ def build(pipeline: beam.Pipeline, waves: list[list[Stage]], work: Work, lanes: 
     ended, between = None, []
     for number, stages in enumerate(waves):
         wave = Wave(number, stages, work)
-        if wave.is_one_block:
+        if is_one_block(stages):
             between.append(wave)
         else:
             ready = _spread(ready | Barrier(ended, between, wave).step(), wave, threads)

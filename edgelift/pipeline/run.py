@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edgelift.data import buckets, readers, storage
+from edgelift.data import readers, storage
 from edgelift.data.graph import Graph, load
 from edgelift.data.splits import Split
 from edgelift.data.storage import PathLike
@@ -74,10 +74,9 @@ def run(
     if not (out := os.fspath(out)):
         raise EdgeliftError("--out is empty. Give it a folder.")
     if settings.runner != "local" or settings.beam_options:
-        from edgelift.pipeline.runners import check_options
+        from edgelift.pipeline.runners import adopt_options
 
-        check_options(settings.runner, settings.beam_options)
-        buckets.configure(settings.beam_options)
+        adopt_options(settings.runner, settings.beam_options)
     if settings.labeller == "kgpl":
         require("torch", "train", "--labeller kgpl")
     spec = encoders.resolve(settings.encoder) if settings.encoder else None

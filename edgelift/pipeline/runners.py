@@ -44,8 +44,10 @@ def execute(
     beam_options: Sequence[str] = (),
     quiet: bool = False,
 ) -> None:
-    """Bring the goals and all that they need to a finished state, in one Beam job."""
-    check_options(runner, beam_options)
+    """Bring the goals and all that they need to a finished state, in one Beam job.
+
+    Any runner but the local one, and any options, must have been through `adopt_options`.
+    """
     grouped = waves(goals)
     with ExitStack() as stack:
         stack.enter_context(_quiet_beam())
@@ -127,7 +129,13 @@ def _dataflow(stack: ExitStack, work: Work, workers: int | None, flags: list[str
 _RUNNERS = {"local": _local, "dask": _dask, "dataflow": _dataflow}
 
 
-def check_options(runner: RunnerName, given: Sequence[str]) -> None:
+def adopt_options(runner: RunnerName, given: Sequence[str]) -> None:
+    """Check a runner and Beam's options, and let those about buckets take effect."""
+    _check_options(runner, given)
+    buckets.configure(given)
+
+
+def _check_options(runner: RunnerName, given: Sequence[str]) -> None:
     """Refuse a runner that is not installed, unknown Beam options, and those that lose data."""
     if runner == "dataflow":
         for module in ("google.cloud.storage", "build"):

@@ -38,10 +38,6 @@ class Stage:
         """Do one block, on one thread unless it is the only one (then `work.threads` may be used)."""
         raise NotImplementedError
 
-    @property
-    def is_one_block(self) -> bool:
-        return type(self).blocks is Stage.blocks
-
     @cached_property
     def key(self) -> str:
         """The stage's name and fingerprint, which is also its folder."""
@@ -86,9 +82,14 @@ def waves(goals: Iterable[Stage]) -> list[list[Stage]]:
     return _postponed([grouped[depth] for depth in sorted(grouped)])
 
 
+def is_one_block(wave: list[Stage]) -> bool:
+    """Whether a wave is a single block on any input."""
+    return len(wave) == 1 and type(wave[0]).blocks is Stage.blocks
+
+
 def _postponed(grouped: list[list[Stage]]) -> list[list[Stage]]:
     """Move each stage that can wait beside the next lone block, unless something needs it by then."""
-    lone = [len(wave) == 1 and wave[0].is_one_block for wave in grouped]
+    lone = list(map(is_one_block, grouped))
     waiting = [(depth, stage) for depth, wave in enumerate(grouped) for stage in wave if stage.can_wait]
     for depth, stage in waiting:
         for later in range(depth + 1, len(grouped)):
