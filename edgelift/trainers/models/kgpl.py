@@ -15,48 +15,13 @@ from edgelift.compute import blocks, map_threads
 from edgelift.trainers.dataset import Dataset
 from edgelift.trainers.model import Count, Rate, Share
 from edgelift.trainers.neural.batches import Batch, Encoded, NodeIds
-from edgelift.trainers.neural.layers import Buffers, SparseEmbedding, dropout, take
+from edgelift.trainers.neural.kg_network import KgNetwork
 from edgelift.trainers.neural.network import Network
 from edgelift.trainers.neural.training import NetworkSettings
 from edgelift.transforms import walks
 
 #: Past this many users × items, walk counts are not held for every pair: each user gets a pool drawn by them.
 MAX_WALK_COUNTS, POOL = 50_000_000, 100
-
-
-class KgNetwork(nn.Module):
-    """u · tanh(W (e_i + Σ_j π_j e_j / S) + b), where π = softmax_j(u · r_j / d) over i's neighbours j."""
-
-    def __init__(self, users: int, graph: Buffers, relations: int, settings: Any) -> None:
-        super().__init__()
-        size = settings.dimension
-        self.graph, self.settings = graph, settings
-        self.users, self.entities = SparseEmbedding(users, size), SparseEmbedding(len(graph.degrees), size)
-        self.relations = nn.Parameter(nn.init.xavier_uniform_(torch.empty(relations, size)))
-        self.layer = nn.Linear(size, size)
-        nn.init.xavier_uniform_(self.layer.weight)
-        nn.init.zeros_(self.layer.bias)
-
-    def forward(self, users: Tensor, items: Tensor, noisy: bool = False) -> Tensor:
-        """The logits of users (n, 1) against items (n, m)."""
-        rate = self.settings.dropout
-        vectors = dropout(self.users(users), rate, noisy)
-        neighbourhoods = self._neighbourhoods(vectors[:, 0], items) / self.settings.neighbours
-        inputs = dropout(self.entities(items), rate, noisy) + dropout(neighbourhoods, rate, noisy)
-        return (vectors * (2 * (2 * self.layer(inputs)).sigmoid() - 1)).sum(-1)  # tanh, but twice as quick
-
-    def _neighbourhoods(self, users: Tensor, items: Tensor) -> Tensor:
-        """Σ_j π_j e_j. Most items have few neighbours, so they are laid end to end, not padded to S."""
-        flat, size = items.reshape(-1), users.shape[-1]
-        degrees = self.graph.degrees[flat]
-        starts, pairs = degrees.cumsum(0) - degrees, torch.repeat_interleave(degrees)
-        edges = take(self.graph.offsets[flat] - starts, pairs) + torch.arange(len(pairs), device=pairs.device)
-        affinities = (users @ self.relations.T / size).softmax(-1)
-        relations = pairs // items.shape[1] * len(self.relations) + take(self.graph.relations, edges)
-        weights = take(affinities.ravel(), relations)
-        totals = weights.new_zeros(len(flat)).index_add(0, pairs, weights).clamp_min(1e-30)
-        sums = self.entities.weighted_sums(take(self.graph.neighbours, edges), starts, weights)
-        return (sums / totals[:, None]).view(*items.shape, size)
 
 
 class Kgpl(Network):
@@ -94,13 +59,7 @@ class Kgpl(Network):
         super().__init__(data, settings, seed)
         labelled = _knowledge_graph(data)
         self.adjacency = walks.sample_neighbours(labelled, settings.neighbours, seed)
-        kept = labelled.multiply(self.adjacency).tocsr()
-        graph = Buffers(
-            offsets=kept.indptr.astype(np.int64),
-            degrees=np.diff(kept.indptr).astype(np.int64),
-            neighbours=kept.indices.astype(np.int64),
-            relations=kept.data.astype(np.int64) - 1,
-        )
+        graph = labelled.multiply(self.adjacency).tocsr()
         relations = max(1, len(data.side_edges))
         self.networks = nn.ModuleList(
             KgNetwork(data.users, graph, relations, settings) for _ in range(1 + (settings.labels == "co"))
@@ -153,7 +112,9 @@ class Kgpl(Network):
         for _ in range(
             settings.repeats * max(1, len(histories.items) // settings.batch) if len(eligible) else 0
         ):
-            users = np.concatenate([rng.choice(eligible, shape[1], replace=False) for _ in self.networks])
+            users = np.concatenate(
+                [np.sort(rng.choice(eligible, shape[1], replace=False, shuffle=False)) for _ in self.networks]
+            )
             positives = histories.items[histories.offsets[users] + rng.integers(lengths[users])]
             negatives = self._by_popularity.draw(users, rng.random((len(users), 1)))
             unseen = np.column_stack([negatives, self._draw_candidates(users, rng)])

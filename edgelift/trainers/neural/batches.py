@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 #: The representation of some nodes, which `compare` scores.
@@ -21,3 +22,8 @@ class NodeIds(NamedTuple):
     ids: Tensor
     relations: Tensor
     partners: Tensor | None = None
+
+
+def as_arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
+    """For a kernel. An array shares the memory of a tensor that is contiguous."""
+    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
