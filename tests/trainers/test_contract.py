@@ -23,6 +23,7 @@ VARIANTS = [
     "kgpl:labels=self:candidates=random",
     "kgpl:labels=none",
     "prehash:base=neumf",
+    "delf-ef:shared_by=4:width=16",
 ]
 SMALL = {"dimension": 16, "rate": 0.03, "repeats": 10, "parents": 4, "siblings": 4, "top": 8}
 

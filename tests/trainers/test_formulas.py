@@ -7,7 +7,7 @@ from numpy.linalg import norm
 from scipy.special import softmax
 
 from edgelift.trainers.fitting import Fitter
-from edgelift.trainers.neural.batches import NodeIds
+from edgelift.trainers.neural.batches import Batch, NodeIds
 from edgelift.trainers.registry import choose
 from tests.trainers.planted import COLD_ITEM, EMPTY_USER, ITEMS, USERS, planted
 
@@ -234,12 +234,16 @@ def delf(p, name, matrix, u, i):
 def test_delf_and_that_training_hides_the_pair(name):
     model, p = randomised(name, PLAIN)
     check(model, lambda u, i: delf(p, name, X, u, i))
-    item, zero, without = int(PLAIN.histories.items[0]), torch.tensor([[[0]]]), X.copy()
-    without[0, item] = 0
-    found = model.compare(
-        model.query(NodeIds(zero, zero, zero + item)), model.target(NodeIds(zero + item, zero, zero))
-    )
-    assert found.item() == pytest.approx(delf(p, name, without, 0, item), rel=1e-3, abs=1e-3)
+    # With as many positives as nodes the first layer goes before the pooling, and with one, after it.
+    own, other = int(PLAIN.histories.items[0]), int(np.argmin(X[0]))
+    without = X.copy()
+    without[0, own] = 0
+    for count in 1, USERS + ITEMS:
+        users = torch.zeros((count, 1, 1), dtype=torch.int64)
+        found = model.training_scores(Batch(users, users, users + own, users + torch.tensor([other, other])))
+        assert (model.users.projected, model.items.projected) == (count > 1, count > 1)
+        expected = [delf(p, name, without, 0, item) for item in (own, other, other)]
+        assert found[-1, 0].tolist() == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 def solved(name):
