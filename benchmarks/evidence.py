@@ -1,35 +1,46 @@
 """The studies behind docs/evidence.md: `python -m benchmarks.evidence [STUDY...] [--folder DIR]`.
 
 Runs and fitted models are kept in the folder, so a study that was interrupted resumes. `--epochs 1` tries
-every step in minutes, and gives figures that mean nothing.
+every step, and gives figures that mean nothing.
 """
 
 import argparse
 import itertools
+import json
 from dataclasses import dataclass
 from pathlib import Path
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 import edgelift
 from benchmarks.timing import data_folder
 from edgelift.data.publish import claim
 from edgelift.trainers.comparison import AUGMENTED, Comparison
-from edgelift.trainers.dataset import added_relations, read_dataset
-from edgelift.trainers.fitting import Fitter, validation_score, with_features
+from edgelift.trainers.dataset import held_out_pairs, read_dataset
+from edgelift.trainers.fitting import Fitter, Fold, validation_score, with_features
 from edgelift.trainers.metrics import METRICS, paired_bootstrap
-from edgelift.trainers.ranking import RankingTask
 from edgelift.trainers.registry import choose
+from edgelift.trainers.segments import among_rare_items
 from edgelift.trainers.store import Store
 
-BEAUTY = {
-    "interactions": "beauty/interactions.tsv.gz",
-    "items": "beauty/items.jsonl.gz",
-    "split": "leave-last",
-}
-PAPER = {"recipe": "paper", "encoder": "minilm"}
 RUNS = {
-    "beauty": BEAUTY | {"encoder": "minilm"},
-    "beauty-paper": BEAUTY | PAPER,
-    "gowalla": {"interactions": "gowalla/train.txt", "test": "gowalla/test.txt"},
+    "steam": {
+        "interactions": "steam/interactions.parquet",
+        "items": "steam/items.parquet",
+        "k_core": 3,
+        "split": "leave-last",
+        "recipe": "paper",
+        "encoder": "minilm",
+        "text": "longest",
+        "relations": "semantic,developer,publisher,genres",
+    },
+    "beauty": {"interactions": "beauty/interactions.tsv.gz", "split": "leave-last", "relations": "item_knn"},
+    "gowalla": {
+        "interactions": "gowalla/train.txt",
+        "test": "gowalla/test.txt",
+        "relations": "item_knn,user_knn",
+    },
     "lastfm-kg": {
         "interactions": "lastfm-kg/user_artists.dat",
         "kg": "lastfm-kg/kg.txt",
@@ -37,28 +48,31 @@ RUNS = {
         "linked_only": True,
         "columns": "weight=",
         "split": "random",
+        "relations": "kg",
     },
     "lastfm-split": {
         "interactions": "lastfm-split/train.tsv",
         "test": "lastfm-split/test.tsv",
         "columns": "user=1,item=2",
     },
-    "ml-100k": {"interactions": "ml-100k/ml-100k.inter", "split": "leave-last"},
-    "instruments": {
-        "interactions": "instruments-2014/reviews_Musical_Instruments_5.json.gz",
-        "split": "leave-last",
-    },
-    "giftcards": {
-        "interactions": "giftcards-2018/Gift_Cards_5.json.gz",
-        "items": "giftcards-2018/meta_Gift_Cards.json.gz",
-        "split": "leave-last",
-    },
+    "ml-100k": {"interactions": "ml-100k/ml-100k.inter", "split": "leave-last", "relations": "item_knn"},
 }
 FILES = ("interactions", "items", "kg", "links", "test")
-LOPEZ_RELATIONS = ["semantic", "brand", "category"]
-LOPEZ_MODELS = "murp mur bpr transe transh rotref cml hyperml distmult rotate rotref-hyperbolic neumf"
-#: For Beauty's studies, on both graphs alike.
-SHORT = "epochs=32:check_every=4:side_share=1"
+LOPEZ_RELATIONS = ["semantic", "developer", "publisher", "genres"]
+#: Each hyperbolic model, and the Euclidean one that it is derived from.
+COUNTERPARTS = {"murp": "mur", "rotref-hyperbolic": "rotref", "hyperml": "cml"}
+OTHER_LOPEZ_MODELS = ["bpr", "transe", "transh", "distmult", "rotate", "neumf"]
+#: So many epochs that early stopping decides.
+CONVERGED = "epochs=1000:check_every=4:patience=16"
+#: For the networks whose epochs are long.
+CONVERGED_SOONER = "epochs=1000:patience=8"
+RATES = (0.003, 0.01)
+#: A baseline that, like the papers' networks, knows nothing of the rows' order.
+ORDER_BLIND = "half_life=0:step_half_life=0:trend=0"
+#: A cold item has at most so many training users. In the segment `cold_items`, only such items compete.
+MAX_COLD_USERS = 10
+#: BERT at full precision would take hours over every review, so it gets the start of each description.
+BERT_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -69,11 +83,12 @@ class Lab:
     epochs: int | None
 
     def run(self, name, **changes):
-        out = self.folder / "-".join([name, *(str(value).replace("/", "-") for value in changes.values())])
+        changes = {key: value for key, value in changes.items() if value != RUNS[name].get(key)}
+        out = self.folder / "-".join([name, *(Path(str(value)).stem for value in changes.values())])
         if (out / "manifest.json").exists():
             return edgelift.load(out)
         options = {key: data_folder() / value if key in FILES else value for key, value in RUNS[name].items()}
-        return edgelift.run(out=out, report=False, quiet=True, **options | changes)
+        return edgelift.run(out=out, report=False, quiet=True, workers=1, **options | changes)
 
     def limited(self, model):
         if self.epochs is None or "epochs" not in choose(model).kind.Settings.model_fields:
@@ -81,31 +96,52 @@ class Lab:
         kept = [part for part in model.split(":") if not part.startswith("epochs=")]
         return ":".join([*kept, f"epochs={self.epochs}"])
 
-    def evaluate(self, graph, models, **options):
-        return edgelift.evaluate(graph, out_of(graph), list(map(self.limited, models)), quiet=True, **options)
-
-
-def out_of(graph):
-    """Each run has a folder of models to itself, since `evaluate` deletes those of another run."""
-    return f"{graph.path}.models"
-
 
 class Study:
     """Measures models on one run by `evaluate`'s protocol, but only on the graphs that a question needs."""
 
-    def __init__(self, lab, name, metrics=("recall@10", "ndcg@10"), segments=("all",), sampled=False):
-        self.lab, self.graph, self.metrics, self.segments = lab, lab.run(name), metrics, segments
-        with claim(out := out_of(self.graph), "evaluate"):
+    def __init__(
+        self, lab, name, metrics=("recall@10", "ndcg@10"), segments=("all",), sampled=False, **changes
+    ):
+        self.lab, self.graph, self.metrics, self.segments = lab, lab.run(name, **changes), metrics, segments
+        with claim(out := f"{self.graph.path}.models", "evaluate"):
             self.comparison = Comparison.of(self.graph, Fitter(sampled, Store.open(out, self.graph)))
+        if "cold_items" in segments:
+            self.comparison.segments["cold_items"] = self._cold_items()
+
+    def _cold_items(self):
+        return among_rare_items(
+            read_dataset(self.graph, []), held_out_pairs(self.graph, "test"), MAX_COLD_USERS
+        )
+
+    def _prepare(self, model, relations):
+        choice = choose(self.lab.limited(model))
+        return choice, with_features(choice, read_dataset(self.graph, relations), self.graph)
+
+    def tuned(self, model, relations=(), **grids):
+        """`model` with the combination of the settings in `grids` that does best on the validation rows."""
+        fitter, valid, scores = self.comparison.fitter, self.comparison.valid, {}
+        for values in itertools.product(*grids.values()):
+            trial = ":".join([model, *(f"{name}={value}" for name, value in zip(grids, values, strict=True))])
+            choice, data = self._prepare(trial, relations)
+            fitted = fitter.fit(choice, data, valid, 0)
+            scores[trial] = validation_score(fitted, Fold(data, valid, fitter.sampled).task(choice.kind))
+            ending = _ending(choice.settings, [fitted.settings.model_dump()])
+            print(f"  trying {trial}: validation {scores[trial]:.4f}{ending}", flush=True)
+        return max(scores, key=scores.get)
 
     def measure(self, model, relations=(), against=None, seeds=1):
         """Print a model's test figures, with their lift over an earlier measure, and return them."""
-        choice = choose(self.lab.limited(model))
-        data = with_features(choice, read_dataset(self.graph, relations), self.graph)
+        choice, data = self._prepare(model, relations)
+        earlier = len(self.comparison.fits)
         tables = self.comparison.measure(choice, AUGMENTED, data, range(seeds))
-        fit = self.comparison.fits[-1]
-        epochs = getattr(choice.kind.Settings.model_validate_json(fit["settings"]), "epochs", "no")
-        print(f"{model} with {list(relations)}: {fit['parameters']:,} parameters, {epochs} epochs")
+        fits = self.comparison.fits[earlier:]
+        ending = _ending(choice.settings, [json.loads(fit["settings"]) for fit in fits])
+        print(f"{model} with {list(relations)}: {fits[0]['parameters']:,} parameters{ending}")
+        self.show(tables, against)
+        return tables
+
+    def show(self, tables, against=None):
         for segment in self.segments:
             changes = paired_bootstrap((against or tables)[segment], tables[segment])
             for metric in self.metrics:
@@ -113,7 +149,15 @@ class Study:
                 print(
                     f"    {segment} {metric} {change.value:.4f}", _lift(change) if against else "", flush=True
                 )
-        return tables
+
+
+def _ending(given, fitted):
+    """The best epoch of each of a network's fits, and whether early stopping ended them all."""
+    if not getattr(given, "patience", 0):
+        return ""
+    best = [settings["epochs"] for settings in fitted]
+    stopped = max(best) + given.patience <= given.epochs
+    return f", best epoch {best}" + ("" if stopped else f", NOT CONVERGED in {given.epochs} epochs")
 
 
 def _lift(change):
@@ -128,9 +172,11 @@ def itemknn(lab):
 
 def kgpl(lab):
     study = Study(lab, "lastfm-kg", ("precision@10", "recall@10", "recall@20"))
-    study.measure("popularity")
-    for length in ("", ":repeats=100"):
-        study.measure(f"kgpl{length}", ["kg"], study.measure(f"kgpl:labels=none{length}", ["kg"]))
+    model = "kgpl:epochs=1000:check_every=4:patience=20"
+    full = study.measure(model, ["kg"])
+    study.measure(f"{model}:labels=none", ["kg"], full)
+    for baseline in "popularity", "ease", "als":
+        study.measure(baseline, ["kg"], full)
 
 
 def nescl(lab):
@@ -140,109 +186,84 @@ def nescl(lab):
         study.measure(model, against=nescl, seeds=3)
 
 
+def _steam(lab, **changes):
+    return Study(lab, "steam", ("recall@10",), ("all", "cold_users", "cold_items"), **changes)
+
+
 def lopez(lab):
-    study = Study(lab, "beauty-paper", ("recall@10",), ("all", "cold_users"))
-    for model in LOPEZ_MODELS.split():
-        study.measure(f"{model}:{SHORT}", LOPEZ_RELATIONS, study.measure(f"{model}:{SHORT}"))
+    study = _steam(lab)
+    study.measure("popularity")
+    networks = [*COUNTERPARTS, *COUNTERPARTS.values(), *OTHER_LOPEZ_MODELS]
+    for model in "ease", *(f"{name}:{CONVERGED}" for name in networks):
+        study.measure(model, LOPEZ_RELATIONS, study.measure(model))
 
 
-def hierarchy(lab):
-    models = [f"{model}:{SHORT}" for model in ("murp", "hyperml", "rotref-hyperbolic", "mur", "bpr")]
-    found = lab.evaluate(lab.run("beauty-paper"), models, relations=LOPEZ_RELATIONS)
-    for model, categories in found.hierarchies.items():
-        print(f"{model}: Spearman {categories.correlation:.2f} over {len(categories.names)} categories")
+def geometry(lab):
+    study = _steam(lab)
+
+    def measure(name, dimension, against=None):
+        model = study.tuned(f"{name}:{CONVERGED}:dimension={dimension}", LOPEZ_RELATIONS, rate=RATES)
+        return study.measure(model, LOPEZ_RELATIONS, against)
+
+    for dimension, (hyperbolic, euclidean) in itertools.product((64, 8), COUNTERPARTS.items()):
+        measure(hyperbolic, dimension, measure(euclidean, dimension))
 
 
-def ablation(lab):
-    study = Study(lab, "beauty-paper", ("recall@10",), ("all", "cold_users", "tail_items"))
-    plain = study.measure(f"murp:{SHORT}")
-    for relation in LOPEZ_RELATIONS:
-        study.measure(f"murp:{SHORT}", [relation], plain)
-    study.measure(f"murp:{SHORT}:features=true", against=plain)
+def _semantic_edges(lab, variants):
+    """Each variant of the Steam run against no edges, and then against the first variant."""
+    plain, first = _steam(lab).measure("ease"), None
+    for changes in variants:
+        print(changes)
+        study = _steam(lab, **changes)
+        tables = study.measure("ease", ["semantic"], plain)
+        if first:
+            print(f"  against {variants[0]}")
+            study.show(tables, first)
+        first = first or tables
+
+
+def texts(lab):
+    _semantic_edges(lab, [{"text": text} for text in ("longest", "metadata", "reviews", "polar")])
+
+
+def encoders(lab):
+    _semantic_edges(lab, [{"encoder": encoder} for encoder in ("minilm", "hybrid", "tfidf")])
+
+
+def bert(lab):
+    items, path = pq.read_table(data_folder() / RUNS["steam"]["items"]), lab.folder / "short.parquet"
+    short = pc.utf8_slice_codeunits(items["description"], 0, BERT_CHARACTERS)
+    lab.folder.mkdir(parents=True, exist_ok=True)
+    pq.write_table(items.drop_columns("description").append_column("description", short), path)
+    names = "minilm", "google-bert/bert-base-uncased"
+    _semantic_edges(lab, [{"items": path, "text": "metadata", "encoder": name} for name in names])
 
 
 def prehash(lab):
-    study = Study(lab, "beauty-paper", ("ndcg@10", "hit@10"), ("all", "cold_users"), sampled=True)
-    plain = study.measure(f"biasedmf:{SHORT}")
-    for model in ("fism", "prehash"):
-        study.measure(f"{model}:{SHORT}", against=plain)
+    study = Study(lab, "beauty", ("ndcg@10",), ("all", "cold_users"), sampled=True)
+    grids = {"biasedmf": (0.003, 0.01, 0.03, 0.1), "fism": (0.003, 0.03, 0.1), "prehash": (0.001, 0.01)}
+    earlier = {}
+    for name, grid in grids.items():
+        tables = study.measure(study.tuned(f"{name}:{CONVERGED_SOONER}", l2=grid))
+        for other, against in earlier.items():
+            print(f"  against {other}")
+            study.show(tables, against)
+        earlier[name] = tables
 
 
 def delf(lab):
     study = Study(lab, "ml-100k", ("hit@10", "ndcg@10"), sampled=True)
-    plain = study.measure("neumf:inverses=false:rate=0.01:l2=0.01")
-    for model in ("neumf:inverses=false", "popularity", "als", "delf-mlp", "delf-ef"):
+    neumf = study.tuned(f"neumf:inverses=false:{CONVERGED_SOONER}", rate=RATES, l2=(0.01, 0.1))
+    plain = study.measure(neumf)
+    for model in "popularity", f"als:{ORDER_BLIND}":
         study.measure(model, against=plain)
-
-
-def recipes(lab):
-    for model in ("lightgcn", "murp"):
-        for name in ("beauty-paper", "beauty"):
-            print(name, lab.evaluate(lab.run(name), [f"{model}:{SHORT}"]), flush=True)
-
-
-def _semantic_edges_alone(lab, name, **options):
-    graph = lab.run(name, relations="semantic", **PAPER | options)
-    print(name, options, graph.manifest["nodes"], lab.evaluate(graph, ["ease", "als"], seeds=3), flush=True)
-
-
-def encoders(lab):
-    for encoder in ("tfidf", "minilm", "google-bert/bert-base-uncased"):
-        _semantic_edges_alone(lab, "beauty", k_core=9, encoder=encoder)
-
-
-def texts(lab):
-    for text in ("longest", "polar", "metadata", "reviews"):
-        _semantic_edges_alone(lab, "giftcards", k_core=1, text=text)
-    for text in ("longest", "polar"):
-        _semantic_edges_alone(lab, "instruments", text=text)
-
-
-def shares(lab):
-    """Validation figures, since this study chose a default."""
-    short = "epochs=32:check_every=4"
-    usual = ["bpr", "murp", "lightgcn", "biasedmf"]
-    trials = [
-        (lab.run("instruments", relations="semantic", **PAPER), None, [*usual, "transe"]),
-        (lab.run("instruments", encoder="minilm"), None, usual),
-        (lab.run("lastfm-kg"), None, usual),
-        (lab.run("beauty-paper"), LOPEZ_RELATIONS, [f"transe:{short}", f"mur:{short}"]),
-        (lab.run("beauty"), None, [f"lightgcn:{short}"]),
-    ]
-    for graph, relations, models in trials:
-        data, valid = (
-            read_dataset(graph, relations or added_relations(graph)),
-            graph.histories("valid").matrix,
-        )
-        task = RankingTask.of(data.histories.matrix, valid, limit=5000)
-        for model, share in itertools.product(models, (0, 0.3, 1)):
-            choice = choose(lab.limited(f"{model}:side_share={share}"))
-            fitted = Fitter().fit(choice, data if share else data.only([]), valid, 0)
-            print(
-                graph.path,
-                model,
-                share or "no edges",
-                f"ndcg@50 {validation_score(fitted, task):.4f}",
-                flush=True,
-            )
+    for model in "delf-mlp", "delf-ef":
+        study.measure(study.tuned(f"{model}:{CONVERGED_SOONER}", rate=RATES), against=plain)
 
 
 STUDIES = {
     study.__name__: study
-    for study in (
-        itemknn,
-        kgpl,
-        nescl,
-        lopez,
-        hierarchy,
-        ablation,
-        prehash,
-        delf,
-        recipes,
-        encoders,
-        texts,
-        shares,
-    )
+    for study in (lopez, geometry, texts, encoders, bert, itemknn, kgpl, nescl, prehash, delf)
 }
 
 
