@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import xxhash
 from threadpoolctl import ThreadpoolController
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")
@@ -57,6 +61,15 @@ def available_cores() -> int:
 def blocks(count: int, size: int) -> list[range]:
     """Cut `range(count)` into consecutive ranges of at most `size`."""
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def weighted_blocks(weights: "np.ndarray", weight: int, size: int) -> list[range]:
+    """Cut `range(len(weights))` into ranges of at most `size`, each ending once it holds about `weight`."""
+    totals = weights.cumsum(dtype=float)
+    cuts = totals.searchsorted(range(weight, int(totals[-1]), weight)) + 1
+    return [
+        range(*ends) for ends in pairwise(sorted({*cuts.tolist(), *range(0, len(totals), size), len(totals)}))
+    ]
 
 
 def one_native_thread() -> AbstractContextManager[Any]:

@@ -55,7 +55,7 @@ class _Manifest(TypedDict):
     heldout: _Heldout
     files: dict[str, str]
     events: NotRequired[dict[str, int]]
-    kept: NotRequired[dict[str, _Kept]]
+    kept: NotRequired[dict[str, _Kept | list[_Kept]]]
 
 
 class Graph:
@@ -238,9 +238,17 @@ class Graph:
         """The vectors behind the `semantic` edges, one row an item; None if the run had no dense ones."""
         return self.kept_array("vectors") if "vectors" in self.manifest.get("kept", {}) else None
 
+    def kept_files(self, name: str) -> list[_Kept]:
+        """Where an array's blocks of rows are under `_work`. Format 1 has one block, and no list."""
+        entries = self.manifest["kept"][name]
+        return entries if isinstance(entries, list) else [entries]
+
     def kept_array(self, name: str) -> np.ndarray:
         """An array that the run kept under `_work` for later commands."""
-        entry = self.manifest["kept"][name]
+        first, *others = map(self._kept_block, self.kept_files(name))
+        return np.concatenate([first, *others]) if others else first
+
+    def _kept_block(self, entry: _Kept) -> np.ndarray:
         path = storage.join(self.path, WORK, entry["file"])
         try:
             array = storage.read_array(path)
@@ -254,8 +262,14 @@ class Graph:
         """A sparse array that the run kept, or None if it kept none of that name."""
         if f"{name}.data" not in self.manifest.get("kept", {}):
             return None
-        *parts, shape = (self.kept_array(f"{name}.{part}") for part in ("data", "indices", "indptr", "shape"))
-        return sp.csr_array(tuple(parts), tuple(shape.tolist()))
+        parts = (
+            map(self._kept_block, self.kept_files(f"{name}.{part}"))
+            for part in ("data", "indices", "indptr", "shape")
+        )
+        blocks = [
+            sp.csr_array(tuple(arrays), tuple(shape.tolist())) for *arrays, shape in zip(*parts, strict=True)
+        ]
+        return sp.vstack(blocks, "csr")
 
     def _read(
         self, folder: str, rows: int, columns: Sequence[str] | None = None, coded: bool = False

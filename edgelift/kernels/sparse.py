@@ -1,6 +1,8 @@
 """Sparse matrix products by Gustavson's row-wise method, of which only the largest entries are kept."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,6 +11,7 @@ from edgelift.compute import kernel
 from edgelift.kernels.csr import Csr
 from edgelift.kernels.prefetch import AHEAD, prefetch
 
+Rows = TypeVar("Rows", bound=Any)
 #: Sums are padded to this many terms, so that one compiled kernel serves them all.
 MAX_TERMS = 6
 #: Unit vectors are stored as int8, times this.
@@ -26,6 +29,16 @@ def as_matrix(items: np.ndarray, scores: np.ndarray, item_count: int) -> sp.csr_
     filled = items >= 0
     offsets = np.concatenate([[0], np.cumsum(filled.sum(axis=1))]).astype(np.int32)
     return sp.csr_array((scores[filled], items[filled], offsets), (len(items), item_count), np.float32)
+
+
+def stack_fields(parts: Sequence[Rows]) -> Rows:
+    """Join dataclasses whose fields are arrays, sparse arrays or None, each of a block of rows."""
+    joined = {}
+    for name, first in vars(parts[0]).items():
+        column = [getattr(part, name) for part in parts]
+        if first is not None:
+            joined[name] = sp.vstack(column, "csr") if sp.issparse(first) else np.concatenate(column)
+    return replace(parts[0], **joined)
 
 
 def to_bytes(vectors: np.ndarray) -> np.ndarray:

@@ -18,9 +18,17 @@ from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.read import parallel_reads, reads
 from edgelift.pipeline.stages.search import IndexVectors, Nearest, Recall, SearchVectors
 from edgelift.pipeline.stages.sources import Sources
-from edgelift.pipeline.stages.texts import ChooseTexts, Texts
+from edgelift.pipeline.stages.texts import ChooseTexts, ShortlistReviews, Texts
 from edgelift.pipeline.stages.validation import SetAside
-from edgelift.pipeline.stages.vectors import GivenVectors, Pool, PooledVectors, Terms, TermVectors, Vectors
+from edgelift.pipeline.stages.vectors import (
+    GivenVectors,
+    Pool,
+    PooledVectors,
+    TermFrequencies,
+    Terms,
+    TermVectors,
+    Vectors,
+)
 from edgelift.transforms.labels.config import CONFIG
 
 
@@ -61,9 +69,13 @@ def _text(
         k = max(settings.k, CONFIG.text_width)
         return Nearest(SearchVectors(IndexVectors(prepared, vectors, k, index, settings.memory_bytes)), name)
 
-    texts = Texts(ChooseTexts(prepared, settings.text, fitting))
+    texts = Texts(ChooseTexts(ShortlistReviews(prepared, settings.text, fitting)))
     embeds = model is not None and model.kind != "tfidf"
-    terms = TermVectors(Terms(texts), only=not inputs["vectors"] and not embeds) if has_text else None
+    terms = (
+        TermVectors(TermFrequencies(Terms(texts), only=not inputs["vectors"] and not embeds))
+        if has_text
+        else None
+    )
     if inputs["vectors"]:
         # These may come from images or prices, so the text gets a search of its own.
         given = GivenVectors(prepared, reads(inputs, settings, "vectors"))

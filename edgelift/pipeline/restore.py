@@ -16,9 +16,9 @@ from edgelift.transforms.labels.availability import Availability
 from edgelift.transforms.labels.candidates import Kind
 from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.fit import Fitted
-from edgelift.transforms.labels.labeller import Labeller, final_tables
+from edgelift.transforms.labels.labeller import InMemoryLabeller
 from edgelift.transforms.labels.ranker import Ranker
-from edgelift.transforms.labels.snapshots import Timeline
+from edgelift.transforms.labels.snapshots import Clock, Timeline
 from edgelift.transforms.labels.validation import Validation
 from edgelift.transforms.projection import UNCHANGED, fit_projection
 
@@ -26,7 +26,7 @@ from edgelift.transforms.projection import UNCHANGED, fit_projection
 DERIVED = ("interaction", "semantic", "item_knn", "user_knn", "pseudo_label", "negative")
 
 
-def restore_labeller(graph: Graph) -> Labeller:
+def restore_labeller(graph: Graph) -> InMemoryLabeller:
     """Its tables are counted from the training and validation rows.
 
     Its rankers are the run's own or, if the run kept none that suit this version, learnt afresh.
@@ -36,24 +36,23 @@ def restore_labeller(graph: Graph) -> Labeller:
     has_work = _has_work(graph)
     content = _kept_content(graph) if has_work else _content_from_edges(graph)
     if not (has_work and summary.get("code") == source_hash()):
-        return Labeller.fit(
+        return InMemoryLabeller.fit(
             events, content, settings["split"], graph.offered(), graph.listed(), repeats, seed
         )
-    snapshot = Timeline.of(events, summary["protocol"], seed).snapshot()
-    availability = Availability.of(events, summary["protocol"], graph.offered(), graph.listed())
+    clock = Clock.of(events, summary["protocol"], seed)
+    snapshot = Timeline.of(events, clock).snapshot()
+    availability = Availability.of(clock, snapshot.item_sums() > 0, graph.offered(), graph.listed())
     rankers = {
         kind: Ranker(*(graph.kept_array(f"ranker.{kind}.{field.name}") for field in fields(Ranker)))
         for kind in get_args(Kind)
         if f"ranker.{kind}.linear" in graph.manifest["kept"]
     }
-    tables = final_tables(snapshot, content, availability, None)
-    return Labeller(snapshot, content, tables, availability, Fitted(rankers, summary), repeats)
+    return InMemoryLabeller.of(snapshot, content, availability, Fitted(rankers, summary), repeats)
 
 
 def _has_work(graph: Graph) -> bool:
-    files = (
-        storage.join(graph.path, WORK, entry["file"]) for entry in graph.manifest.get("kept", {}).values()
-    )
+    entries = (entry for name in graph.manifest.get("kept", {}) for entry in graph.kept_files(name))
+    files = (storage.join(graph.path, WORK, entry["file"]) for entry in entries)
     if any(map(storage.exists, files)):
         return True
     logging.getLogger("edgelift").warning(
@@ -75,7 +74,7 @@ def _kept_content(graph: Graph) -> Content:
     vectors, projection = graph.item_vectors(), UNCHANGED
     if vectors is not None and "projection.mean" not in kept:
         validation = Validation.of(graph.events(), settings["split"], settings["seed"])
-        projection = fit_projection(vectors, validation.base.histories, settings["seed"])
+        projection = fit_projection(vectors, validation.base().histories, settings["seed"])
     # The run's main search is the lexical one when it has no dense vectors.
     dense = None if vectors is None else neighbours("search")
     lexical = neighbours("lexical_search") or (neighbours("search") if vectors is None else None)

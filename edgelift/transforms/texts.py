@@ -20,9 +20,9 @@ def best_per_item(items: np.ndarray, keys: list[np.ndarray], count: int) -> tupl
     return order[ranks < count], ranks[ranks < count]
 
 
-def polarity(ratings: np.ndarray) -> np.ndarray:
-    """How far each rating is from the middle of the scale; 0 where it is missing."""
-    return np.nan_to_num(np.abs(ratings - (np.nanmin(ratings) + np.nanmax(ratings)) / 2))
+def polarity(ratings: np.ndarray, scale: list[float]) -> np.ndarray:
+    """How far each rating is from the middle of the `scale`'s extremes; 0 where it is missing."""
+    return np.nan_to_num(np.abs(ratings - (min(scale) + max(scale)) / 2))
 
 
 def pooling_weights(items: np.ndarray) -> np.ndarray:

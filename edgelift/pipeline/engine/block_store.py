@@ -104,6 +104,29 @@ class Work:
         *parts, shape = (self.array(stage, f"{name}.{part}", block) for part in _CSR_PARTS)
         return sp.csr_array(tuple(parts), shape=tuple(shape.tolist()))
 
+    def joined(self, stage: Stage, name: str, numbers: range | None = None) -> np.ndarray:
+        """The arrays of all blocks, or of some, end to end. A machine's processes map one copy."""
+        numbers = range(len(self.records(stage.key))) if numbers is None else numbers
+        if len(numbers) == 1:
+            return self.array(stage, name, numbers[0])
+
+        def write(path: str) -> None:
+            files = (self.stage_path(stage.key, f"{block}.{name}.npy") for block in numbers)
+            _write_joined(path, map(storage.read_array, files))
+
+        return storage.read_array(_made_once(self.scratch, f"{stage.key} {name} {numbers}", write))
+
+    def joined_sparse(self, stage: Stage, name: str, numbers: range | None = None) -> sp.csr_array:
+        """The same for sparse arrays, each of a block of rows."""
+        numbers = range(len(self.records(stage.key))) if numbers is None else numbers
+        data, indices, offsets, shapes = (
+            self.joined(stage, f"{name}.{part}", numbers) for part in _CSR_PARTS
+        )
+        if len(numbers) > 1:
+            lengths = np.delete(np.diff(offsets), np.cumsum(shapes[:-2:2] + 1) - 1)
+            offsets = np.concatenate([[0], np.cumsum(lengths)], dtype=sp.get_index_dtype(maxval=len(data)))
+        return sp.csr_array((data, indices, offsets), shape=(len(offsets) - 1, int(shapes[1])))
+
     def metadata(self, stage: Stage) -> list[dict[str, Any]]:
         """Each block's `out.metadata`."""
         return self.shared(
@@ -144,28 +167,31 @@ class Work:
         """A local copy of a file, or of a folder if `path` ends in `/`: one for all a machine's processes."""
         if not storage.is_remote(path):
             return path
-        os.makedirs(self._downloads, 0o700, exist_ok=True)
-        local = os.path.join(self._downloads, xxhash.xxh3_64_hexdigest(path.encode()))
-        with filelock.FileLock(f"{local}.lock"):
-            if not os.path.exists(local):
-                for name in storage.list_files(path) if path.endswith("/") else [""]:
-                    storage.copy(path + name, f"{local}.partial/{name}".rstrip("/"))
-                os.rename(f"{local}.partial", local)
-        return local
+
+        def download(local: str) -> None:
+            for name in storage.list_files(path) if path.endswith("/") else [""]:
+                storage.copy(path + name, f"{local}/{name}".rstrip("/"))
+
+        return _made_once(self._downloads, path, download)
 
     @property
     def _downloads(self) -> str:
         return os.path.join(tempfile.gettempdir(), f"edgelift-{self.job}")
 
+    @property
+    def scratch(self) -> str:
+        """A folder on this machine that lasts as long as the job."""
+        return self._downloads if storage.is_remote(self.folder) else self.path(LEVELS, f"scratch-{self.job}")
+
     def spill(self, level: int) -> str:
         """A local folder for what a level shuffles."""
-        folder = self._downloads if storage.is_remote(self.folder) else self.path(LEVELS)
-        return storage.join(folder, f"spill-{level}-{self.job}")
+        return storage.join(self.scratch, f"spill-{level}")
 
     def release(self) -> None:
         """Let go of what this process loaded and this machine downloaded, once the job has ended."""
         self.enter_level(None)
-        shutil.rmtree(self._downloads, ignore_errors=True)
+        for folder in (self._downloads, self.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
 
     # What a process holds
 
@@ -275,6 +301,31 @@ class Work:
         return all(storage.checksum(self.path(file)) == checksum for file, checksum in files)
 
 
+def _made_once(folder: str, key: str, make: Callable[[str], None]) -> str:
+    """The path of something that the first of a machine's processes to ask for it makes."""
+    os.makedirs(folder, 0o700, exist_ok=True)
+    path = os.path.join(folder, xxhash.xxh3_64_hexdigest(key.encode()))
+    with filelock.FileLock(f"{path}.lock"):
+        if not os.path.exists(path):
+            make(f"{path}.partial")
+            os.rename(f"{path}.partial", path)
+    return path
+
+
+def _write_joined(path: str, parts: Iterable[np.ndarray]) -> None:
+    """An `.npy` file of arrays end to end. NumPy pads its header, so that it can grow in place."""
+    header: dict[str, Any] = {}
+    with open(path, "wb") as file:
+        for part in parts:
+            if not header:
+                header = {"descr": part.dtype.str, "fortran_order": False, "shape": (0, *part.shape[1:])}
+                np.lib.format.write_array_header_1_0(file, header)
+            np.asarray(part, header["descr"]).tofile(file)
+            header["shape"] = (header["shape"][0] + len(part), *part.shape[1:])
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header)
+
+
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -297,13 +348,13 @@ class Output:
         self.rows["rows_written"] += len(table)
 
     def array(self, name: str, array: np.ndarray, keep_as: str | None = None) -> None:
-        """Store an array. Later commands get it from `Graph.kept_array(keep_as)`."""
+        """Store an array. Later commands get all blocks' from `Graph.kept_array(keep_as)`."""
         file = self._name(f"{name}.npy")
         with storage.create(self._work.path(file)) as stream:
             np.save(stream, array, allow_pickle=False)
         self._written(file, storage.checksum(self._work.path(file)))
         if keep_as:
-            self.add_to_manifest(kept={keep_as: {"file": file, "checksum": storage.array_checksum(array)}})
+            self.add_to_manifest(kept={keep_as: [{"file": file, "checksum": storage.array_checksum(array)}]})
 
     def sparse(self, name: str, matrix: sp.csr_array, keep_as: str | None = None) -> None:
         for part in _CSR_PARTS:

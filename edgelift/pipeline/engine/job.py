@@ -15,7 +15,7 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
-from edgelift.compute import one_native_thread
+from edgelift.compute import map_threads, one_native_thread
 from edgelift.data import buckets, storage
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.engine.block_store import Output, Stopped, Work
@@ -42,8 +42,8 @@ class Layout:
     threads: int = 1
     #: A process's share of the cores, where a machine runs several.
     cores: int | None = None
-    #: In one process, tasks need no spreading, and shuffled rows wait in files: the runner would hold them in
-    #: memory several times over.
+    #: In one process, only a shuffle needs steps of its own, and its rows wait in files: the runner would
+    #: hold them in memory several times over.
     local: bool = False
     #: Whether each single-task stage is a step of its own, for a console to show.
     step_per_level: bool = False
@@ -172,7 +172,7 @@ class Level:
 class Barrier:
     """One worker's step between two spread levels.
 
-    It also runs the single-task stages that lie between them, since every step has a fixed cost in Beam.
+    It also runs the levels between them that need no other worker, since every step has a fixed cost in Beam.
     """
 
     ended: Level | None
@@ -183,8 +183,7 @@ class Barrier:
         if self.ended:
             self.ended.close()
         for level in self.between:
-            for key, task in level.plan():
-                level.run((key, [task]))
+            map_threads(level.run, [(key, [task]) for key, task in level.plan()], level.work.threads)
             level.close()
         if self.following and self.following.local:  # as the GroupByKey that it does without would give them
             return [(key, [task]) for key, task in dict(self.following.plan()).items()]
@@ -220,7 +219,8 @@ def build(pipeline: beam.Pipeline, levels: list[list[Stage]], work: Work, layout
     ready |= "Start" >> beam.GroupByKey()
     ended, between = None, []
     for number, stages in enumerate(levels):
-        if len(stages) == 1 and type(stages[0]).blocks is Stage.blocks:  # a single-task stage
+        is_single = len(stages) == 1 and type(stages[0]).blocks is Stage.blocks
+        if is_single or (layout.local and not any(isinstance(stage, Shuffle) for stage in stages)):
             between.append(Level(number, stages, work))
             if layout.step_per_level:
                 ready |= Barrier(ended, between, None).step()

@@ -16,20 +16,16 @@ from edgelift.data.splits import step_starts
 from edgelift.data.texts import whole
 from edgelift.errors import EdgeliftError, escape_controls
 from edgelift.pipeline.serving.arguments import as_ids, as_list, find_sorted
-from edgelift.transforms.labels.snapshots import Snapshot, Timeline, window_ages
+from edgelift.transforms.labels.snapshots import Clock, Snapshot, Timeline
 
 
 class HistoryReader:
     def __init__(self, graph: Graph, stored: Snapshot) -> None:
-        self._path, self._seed = graph.path, graph.manifest["settings"]["seed"]
-        self._ids = whole(graph.nodes("item")["id"])
-        self._empty, log = stored.select(np.array([0]), latest=0), graph.events("train", "valid")
-        self._usual_weight = np.median(log.weights)
-        # The log's clock: the age of each of its times, and of any later one.
-        self._times = self._ages = np.zeros(0)
-        if stored.protocol == "date" and log.times is not None:
-            self._times = np.unique(log.times)
-            self._ages = np.pad(window_ages(log.times, self._times), (0, 1))
+        self._path, self._ids = graph.path, whole(graph.nodes("item")["id"])
+        self._empty = stored.select(np.array([0]), latest=0)
+        self._clock = Clock.of(
+            graph.events("train", "valid"), stored.protocol, graph.manifest["settings"]["seed"]
+        )
 
     def read(self, items: Any, times: Any, baskets: Any, weights: Any, skip_unknown: bool) -> Snapshot:
         """The snapshot of one user. The arguments are those of `Recommender.recommend`."""
@@ -56,15 +52,10 @@ class HistoryReader:
         starts = step_starts(group_starts(moments), rows["user_index"].to_numpy(), values(rows, "basket", -1))
         rows = rows.append_column("step", pa.array(np.cumsum(starts)))
         events = Events.from_table(rows, (1, len(self._ids)))
-        timeline = Timeline.of(events, self._empty.protocol, self._seed)
-        # A timeline measures weights and ages against its own rows, and these must go by the log's.
-        if "weight" in rows.column_names:
-            scale = np.median(events.weights) / self._usual_weight
-            timeline = replace(timeline, totals=timeline.totals * scale)
-        if timeline.protocol == "date":
-            places = np.searchsorted(self._times, moments) if is_dated else np.full(len(rows), -1)
-            timeline = replace(timeline, ages=self._ages[places[starts]][np.cumsum(starts) - 1])
-        return timeline.snapshot()
+        if not is_dated:  # They count as later than all of the log.
+            events = replace(events, times=np.full(len(rows), np.iinfo(np.int64).max))
+        clock = self._clock if "weight" in rows.column_names else replace(self._clock, usual_weight=1.0)
+        return Timeline.of(events, clock).snapshot()
 
 
 def _times(given: list[Any]) -> pa.Array:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from edgelift.compute import blocks
 from edgelift.data import account, joins, metadata, schema
-from edgelift.data.arrays import find_ids, padded
+from edgelift.data.arrays import padded
 from edgelift.data.edges import Nodes
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.engine.block_store import Output, Work
@@ -64,7 +64,7 @@ class Catalogue(Stage):
     def _add_metadata(self, work: Work, knowledge: Knowledge, out: Output) -> pa.ChunkedArray:
         """Add attributes and links, merging the rows of a repeated id. Returns the items' titles."""
         rows = required(work, self.prepared.metadata)
-        items = find_ids(rows["id"], knowledge.ids["item"])
+        items = self.prepared.described_items(work)
         read, rows, items = len(rows), rows.filter(items >= 0), items[items >= 0]
         kept = len(np.unique(items))
         dropped = {"outside_catalogue": read - len(rows), "merged_duplicate": len(rows) - kept}

@@ -25,13 +25,15 @@ def store_fields(out: Output, name: str, value: Any, keep: bool = False) -> None
     out.metadata[name] = stored
 
 
+def read_fields(work: Work, stage: Stage, name: str, kind: type[Value], blocks: range) -> Value:
+    """What some blocks gave to `store_fields`, their rows joined. It is mapped for as long as it is held."""
+    stored = work.metadata(stage)[blocks.start][name]
+    dense = {field: work.joined(stage, f"{name}.{field}", blocks) for field in stored["dense"]}
+    sparse = {field: work.joined_sparse(stage, f"{name}.{field}", blocks) for field in stored["sparse"]}
+    return kind(**stored["plain"], **dense, **sparse)
+
+
 def load_fields(work: Work, stage: Stage, name: str, kind: type[Value]) -> Value:
-    """What a single-task stage gave to `store_fields`, loaded once in each process."""
-
-    def load() -> Value:
-        stored = work.value(stage, name)
-        dense = {field: work.array(stage, f"{name}.{field}") for field in stored["dense"]}
-        sparse = {field: work.sparse(stage, f"{name}.{field}") for field in stored["sparse"]}
-        return kind(**stored["plain"], **dense, **sparse)
-
-    return work.shared((stage.key, name), load)
+    """The same for all of a stage's blocks, loaded once in each process."""
+    everything = range(len(work.metadata(stage)))
+    return work.shared((stage.key, name), lambda: read_fields(work, stage, name, kind, everything))

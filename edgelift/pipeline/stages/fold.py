@@ -8,7 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgelift.data import splits, tally
-from edgelift.data.arrays import by_block, find_ranges, merge_ids, values, with_columns
+from edgelift.data.arrays import (
+    by_block,
+    find_ranges,
+    is_filled,
+    merge_ids,
+    select_present,
+    values,
+    with_columns,
+)
 from edgelift.data.interactions import Log, fold, tied_with_training, usable_rows
 from edgelift.data.rules import STRICT_SPLITS, Rules, Split
 from edgelift.data.splits import LAST, TRAIN
@@ -163,7 +171,8 @@ class FoldLog(Shuffle):
         if not self.is_first_pass:
             out.table("events", folded.events)
             out.metadata.update(
-                has_reviews="length" in folded.pairs.column_names,
+                training_events=int(np.sum(folded.events["split"].to_numpy() == TRAIN)),
+                review_ratings=_review_ratings(folded.pairs),
                 tied=tied_with_training(folded) if log.split == "leave-last" else 0,
                 tally=tally.of_rows(rows),
             )
@@ -189,6 +198,18 @@ class FoldLog(Shuffle):
     def numbers(self, work: Work) -> range:
         """The blocks' numbers, once the stage has finished."""
         return range(len(work.metadata(self)))
+
+
+def training_reviews(pairs: pa.Table) -> pa.Table:
+    """The training pairs that have a review."""
+    return pairs.filter((pairs["split"].to_numpy() == TRAIN) & (values(pairs, "length", 0) > 0))
+
+
+def _review_ratings(pairs: pa.Table) -> list[float] | None:
+    """The lowest and the highest rating of those, if any has one; None if there is no such pair."""
+    if not len(reviews := training_reviews(select_present(pairs, "split", "length", "rating"))):
+        return None
+    return list(pc.min_max(reviews["rating"]).as_py().values()) if is_filled(reviews, "rating") else []
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Fitting the default labeller: its content features, its rankers, and the tables of all training rows."""
+"""Fitting the default labeller's rankers, and putting it together."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -6,65 +6,28 @@ from typing import get_args
 from edgelift.compute import source_hash
 from edgelift.pipeline.engine.block_store import Output, Work
 from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stages.collaborative import CountCooccurrence
 from edgelift.pipeline.stages.fields import load_fields, store_fields
-from edgelift.pipeline.stages.sources import Sources
-from edgelift.pipeline.stages.vectors import GivenVectors
 from edgelift.transforms.labels.candidates import Kind
-from edgelift.transforms.labels.collaborative import Collaborative
-from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.fit import Fitted, fit
-from edgelift.transforms.labels.labeller import Labeller, caps, final_tables
+from edgelift.transforms.labels.labeller import Labeller
 from edgelift.transforms.labels.ranker import Ranker
-from edgelift.transforms.labels.snapshots import Snapshot
-from edgelift.transforms.projection import UNCHANGED, fit_projection
-
-
-@dataclass(frozen=True)
-class DescribeItems(Stage):
-    title = "learn pseudo-labels"
-    sources: Sources
-    hops: int | None
-
-    def run(self, work: Work, block: None, out: Output) -> None:
-        sources, projection = self.sources, UNCHANGED
-        dense, aside = sources.dense, sources.aside
-        vectors = dense.search.vectors.matrix(work) if dense else None
-        if dense and isinstance(dense.search.vectors, GivenVectors):
-            projection = fit_projection(
-                dense.search.vectors.matrix(work), aside.validation(work).base.histories, aside.seed
-            )
-        content = Content.of(
-            work.value(sources.prepared, "items"),
-            vectors,
-            dense.neighbours(work) if dense else None,
-            sources.terms.matrix(work) if sources.terms else None,
-            sources.lexical.neighbours(work) if sources.lexical else None,
-            sources.catalogue.adjacency(work),
-            self.hops,
-            projection,
-            work.threads,
-        )
-        store_fields(out, "content", content)
-
-    def content(self, work: Work) -> Content:
-        return load_fields(work, self, "content", Content)
 
 
 @dataclass(frozen=True)
 class LearnRankers(Stage):
+    """Its work is bounded, since it learns from a sample of a long log's users."""
+
     title = "learn pseudo-labels"
-    items: DescribeItems
+    fold: CountCooccurrence
     repeats: bool
     new_items: bool
 
     def run(self, work: Work, block: None, out: Output) -> None:
-        sources, content = self.items.sources, self.items.content(work)
-        aside = sources.aside
-        if sources.terms:
-            late = sources.terms.terms.texts.chosen.late_items(work)
-            content = content.without_text(late, work.value(sources.prepared, "items"))
+        aside, content = self.fold.sums.users.aside, self.fold.sums.items.content(work, for_validation=True)
+        tables = self.fold.tables(work) if work.metadata(self.fold) else None
         options = self.repeats, self.new_items, aside.seed, work.threads
-        fitted = fit(aside.validation(work), content, aside.availability(work), *options)
+        fitted = fit(aside.validation(work), content, aside.availability(work), *options, tables)
         for kind, ranker in fitted.rankers.items():
             store_fields(out, f"ranker.{kind}", ranker, keep=True)
         out.metadata["summary"] = fitted.summary
@@ -79,29 +42,15 @@ class LearnRankers(Stage):
         )
 
 
-@dataclass(frozen=True)
-class CountCooccurrence(Stage):
-    title = "learn pseudo-labels"
-    items: DescribeItems
-
-    def run(self, work: Work, block: None, out: Output) -> None:
-        aside = self.items.sources.aside
-        snapshot = aside.validation(work).whole
-        store_fields(out, "snapshot", snapshot)
-        tables = final_tables(snapshot, self.items.content(work), aside.availability(work), work.threads)
-        store_fields(out, "collaborative", tables)
-        out.add_to_manifest(caps=caps(snapshot))
-
-
 def load_labeller(work: Work, rankers: LearnRankers, tables: CountCooccurrence) -> Labeller:
     def load() -> Labeller:
-        return Labeller(
-            load_fields(work, tables, "snapshot", Snapshot),
-            rankers.items.content(work),
-            load_fields(work, tables, "collaborative", Collaborative),
-            rankers.items.sources.aside.availability(work),
-            rankers.fitted(work),
-            rankers.repeats,
+        users, items = tables.sums.users, tables.sums.items
+        parts = (
+            items.content(work),
+            tables.tables(work),
+            users.aside.availability(work),
+            users.population(work),
         )
+        return Labeller(*parts, rankers.fitted(work), rankers.repeats)
 
     return work.shared((rankers.key, "labeller"), load)

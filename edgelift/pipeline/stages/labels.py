@@ -1,20 +1,23 @@
 """The `pseudo_label` and `negative` edges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from edgelift.compute import blocks
-from edgelift.data.arrays import group_ranks, sort_order
+from edgelift.compute import blocks, weighted_blocks
+from edgelift.data.arrays import by_block, group_ranks, group_starts, sort_order
 from edgelift.kernels.neighbours import Neighbours
 from edgelift.pipeline.engine.block_store import Output, Work
 from edgelift.pipeline.settings import Settings
-from edgelift.pipeline.stage import Stage
+from edgelift.pipeline.stage import Shuffle, Stage
 from edgelift.pipeline.stages.catalogue import Catalogue
+from edgelift.pipeline.stages.collaborative import CountCooccurrence
+from edgelift.pipeline.stages.content import DescribeItems
 from edgelift.pipeline.stages.edges import write_edges, write_neighbours
-from edgelift.pipeline.stages.labeller import CountCooccurrence, DescribeItems, LearnRankers, load_labeller
+from edgelift.pipeline.stages.labeller import LearnRankers, load_labeller
 from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.sources import Sources
 from edgelift.transforms import walks
@@ -24,8 +27,8 @@ from edgelift.transforms.labels.kgpl_sampling import WALK_LABELS, draw_labels, d
 from edgelift.transforms.labels.new_items import Pairs, best_per_item, within_budget
 
 BLOCK_USERS = 4096
-#: The blocks whose new-item labels are merged at once.
-MERGED_BLOCKS = 32
+#: The new-item labels that are sent together, and that are merged together.
+BLOCK_PROPOSALS = 1_000_000
 
 
 def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
@@ -33,7 +36,7 @@ def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
     labels = _labels(sources, settings) if settings.wants("pseudo_label") else None
     new = None
     if isinstance(labels, RankedLabels) and labels.per_item:
-        new = NewItemLabels(labels, budgeted=settings.labels_per_item is None)
+        new = NewItemLabels(LikeliestUsers(labels), budgeted=settings.labels_per_item is None)
     stages: list[Stage] = [stage for stage in (labels, new) if stage]
     if settings.wants("negative", by_default=False):
         stages.append(Negatives(sources.prepared, labels, new, settings.negatives_per_user, settings.seed))
@@ -43,10 +46,14 @@ def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
 def _labels(sources: Sources, settings: Settings) -> "Labels":
     prepared, count = sources.prepared, settings.labels_per_user
     if settings.recipe == "default" and settings.labeller == "default":
-        items = DescribeItems(sources, settings.hops)
+        items = DescribeItems.of(sources, settings.hops)
         per_item = CONFIG.labels_per_item if settings.labels_per_item is None else settings.labels_per_item
-        rankers = LearnRankers(items, settings.repeats, per_item > 0)
-        return RankedLabels(prepared, count, per_item, rankers, CountCooccurrence(items))
+        rankers = LearnRankers(
+            CountCooccurrence.of(items, for_validation=True), settings.repeats, per_item > 0
+        )
+        return RankedLabels(
+            prepared, count, per_item, rankers, CountCooccurrence.of(items, for_validation=False)
+        )
     kind = KgplLabels if settings.labeller == "kgpl" else WalkLabels
     return kind(prepared, count, sources.catalogue, settings.hops or walks.HOPS, settings.seed)
 
@@ -80,31 +87,74 @@ class RankedLabels(Labels):
     rankers: LearnRankers
     tables: CountCooccurrence
 
+    def blocks(self, work: Work) -> Sequence[range]:
+        wholes = self.tables.sums.users.blocks(work)
+        return [whole[part.start : part.stop] for whole in wholes for part in blocks(len(whole), BLOCK_USERS)]
+
     def label(self, work: Work, block: range, out: Output) -> Neighbours:
         labeller = load_labeller(work, self.rankers, self.tables)
-        found, new = labeller.label(block, self.count, self.per_item)
-        out.table("new", pa.table(new._asdict()))
+        found, new = labeller.label(self.tables.sums.users.snapshot(work, block), self.count, self.per_item)
+        out.table("new", pa.table(new._replace(users=new.users + block.start)._asdict()))
+        out.metadata["proposals"] = len(new.items)
         return found
 
 
 @dataclass(frozen=True)
-class NewItemLabels(Stage):
-    """Keeps each new item's likeliest users, of those that the blocks proposed."""
+class LikeliestUsers(Shuffle):
+    """Keeps each new item's likeliest users, of those that the blocks of users proposed."""
 
     title = "pseudo_label"
     labels: RankedLabels
+
+    def _proposals(self, work: Work) -> np.ndarray:
+        return np.array([each["proposals"] for each in work.metadata(self.labels)])
+
+    def blocks(self, work: Work) -> Sequence[int]:
+        return range(self.row_count(work) // BLOCK_PROPOSALS + 1)
+
+    def sources(self, work: Work) -> Sequence[range]:
+        return weighted_blocks(proposals := self._proposals(work), BLOCK_PROPOSALS, len(proposals))
+
+    def scatter(self, work: Work, source: range) -> Iterator[tuple[int, pa.Table]]:
+        pairs = pa.concat_tables(work.table(self.labels, "new", number) for number in source)
+        return by_block(pairs, pairs["items"].to_numpy() % len(self.blocks(work)))
+
+    def row_count(self, work: Work) -> int:
+        return int(self._proposals(work).sum())
+
+    def run(self, work: Work, block: int, out: Output) -> None:
+        best = best_per_item(map(_pairs, out.received), self.labels.per_item)
+        for name, column in best._asdict().items():
+            out.array(name, column)
+        out.metadata["count"] = len(best.items)
+
+
+@dataclass(frozen=True)
+class NewItemLabels(Stage):
+    """Writes each block of those."""
+
+    title = "pseudo_label"
+    best: LikeliestUsers
     #: Whether their number follows the share of choices that go to new items, as it does by default.
     budgeted: bool
 
-    def run(self, work: Work, block: None, out: Output) -> None:
-        labels, best = self.labels, Pairs.empty()
-        for numbers in blocks(len(work.metadata(labels)), MERGED_BLOCKS):
-            proposed = (_pairs(work.table(labels, "new", number)) for number in numbers)
-            best = best_per_item([best, *proposed], labels.per_item)
-        if self.budgeted:
+    def blocks(self, work: Work) -> Sequence[range]:
+        ends = np.cumsum([0, *(each["count"] for each in work.metadata(self.best))]).tolist()
+        return [range(*pair) for pair in pairwise(ends)]
+
+    def run(self, work: Work, block: range, out: Output) -> None:
+        labels = self.best.labels
+        best = Pairs(*(work.array(self.best, name, out.block) for name in Pairs._fields))
+
+        def affordable() -> np.ndarray:
             share = labels.rankers.fitted(work).summary["new_items"]["share"]
-            best = within_budget(best, share, len(labels.prepared.histories(work).items))
-        counts = {"items": len(np.unique(best.items)), "labels": len(best.items)}
+            return within_budget(
+                work.joined(self.best, "weights"), share, work.value(labels.prepared, "pairs")
+            )
+
+        if self.budgeted:
+            best = best.take(work.shared(self.key, affordable)[block.start : block.stop])
+        counts = {"items": int(np.count_nonzero(group_starts(best.items))), "labels": len(best.items)}
         out.add_to_manifest(labeller={"new_items": counts})
         best = best.take(sort_order(best.users))
         out.table("pairs", pa.table(best._asdict()))
@@ -112,7 +162,13 @@ class NewItemLabels(Stage):
 
     def items(self, work: Work, users: range) -> np.ndarray:
         """The new items that each of some users is labelled with, padded with -1."""
-        pairs = work.shared(self.key, lambda: _pairs(work.table(self, "pairs")))
+
+        def by_user() -> Pairs:
+            numbers = range(len(work.metadata(self)))
+            pairs = _pairs(pa.concat_tables(work.table(self, "pairs", number) for number in numbers))
+            return pairs.take(sort_order(pairs.users))
+
+        pairs = work.shared(self.key, by_user)
         pairs = pairs.take(np.arange(*np.searchsorted(pairs.users, [users.start, users.stop])))
         ranks = group_ranks(pairs.users)
         items = np.full((len(users), ranks.max(initial=-1) + 1), -1, np.int32)

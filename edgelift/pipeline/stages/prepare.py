@@ -3,26 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgelift.data import account, joins, metadata, schema, tally
+from edgelift.data import account, joins, metadata, tally
 from edgelift.data.arrays import (
     Column,
     find_ids,
     merge_ids,
     number_ids,
-    padded,
     select_present,
-    values,
     where,
     with_columns,
 )
 from edgelift.data.edges import Nodes
-from edgelift.data.events import Events
 from edgelift.data.histories import Histories
 from edgelift.data.rules import STRICT_SPLITS, Rules
 from edgelift.data.splits import TEST, TRAIN, VALID
@@ -131,14 +129,15 @@ class Prepare(Stage):
         out.table("trained", pa.table({"id": pa.chunked_array(trained)}))
         out.array("offsets", np.cumsum(np.concatenate(lengths)))
         out.array("histories", np.concatenate(histories))
-        out.metadata["users"] = sum(map(len, trained))
+        bounds = np.cumsum([0, *map(len, trained)]).tolist()
+        out.metadata.update(users=bounds[-1], user_bounds=bounds, pairs=int(counts[TRAIN]))
         return pa.chunked_array(users), counts.tolist()
 
     def _offer(self, work: Work, items: pa.Array, described: pa.Table | None, out: Output) -> None:
         """Store which items may be the target of an added edge, and since when each is listed."""
         offered, listed = np.ones(len(items), bool), None
         if described is not None:
-            places = find_ids(described["id"], items)
+            out.array("described", places := find_ids(described["id"], items))
             offered = metadata.available(described, places, len(items))
             listed = metadata.listing_times(described, places, len(items))
         counts: dict[str, Any] = {"unavailable": int((~offered).sum()), "excluded": 0}
@@ -180,6 +179,10 @@ class Prepare(Stage):
             (self.key, name), lambda: Nodes(node_type, work.table(self, name)["id"].combine_chunks())
         )
 
+    def described_items(self, work: Work) -> np.ndarray:
+        """The item of each row of the metadata, or -1."""
+        return work.array(self, "described")
+
     def logged_items(self, work: Work) -> pa.Array:
         """The ids of the items that are in the catalogue through their rows."""
         return self.items(work).ids.filter(np.array(work.array(self, "logged")))
@@ -199,34 +202,20 @@ class Prepare(Stage):
 
         return work.shared((self.key, "histories"), load)
 
-    def events(self, work: Work) -> Events:
-        """Every positive training row, with users numbered as in `histories`."""
+    def trained_users(self, work: Work) -> list[range]:
+        """Those of `users` that each `FoldLog` block has."""
+        return [range(*ends) for ends in pairwise(work.value(self, "user_bounds"))]
 
-        def load() -> Events:
-            columns = "user", "item", "time", "step", "weight", "event"
-            tables = [select_present(table, *columns) for table in self._training(work, "events")]
-            rows = pa.concat_tables(tables, promote_options="default")
-            rows = (
-                rows
-                if work.value(self, "ordered")
-                else select_present(rows, "user", "item", "weight", "event")
-            )
-            shape = work.value(self, "users"), work.value(self, "items")
-            return Events.from_table(rows.rename_columns({"user": "user_index", "item": "item_index"}), shape)
-
-        return work.shared((self.key, "events"), load)
-
-    def reviews(self, work: Work) -> pa.Table:
-        """Each training pair's first review, as `REVIEWS`, with users numbered as in `histories`."""
-        has_any = any(each["has_reviews"] for each in work.metadata(self.folded))
-        tables = self._training(work, "pairs") if has_any else ()
-        found = [padded(table.filter(values(table, "length", 0) > 0), REVIEWS) for table in tables]
-        return pa.concat_tables([REVIEWS.empty_table(), *found])
-
-    def _training(self, work: Work, name: str) -> Iterator[pa.Table]:
-        for number in self.folded.numbers(work):
-            table = work.table(self.folded, name, number)
-            yield self.numbered(work, where(table, table["split"].to_numpy() == TRAIN), number, "trained")
+    def events(self, work: Work, users: range) -> Iterator[pa.Table]:
+        """Some of those users' positive training rows, as `schema.EVENTS`, a `FoldLog` block at a time."""
+        columns = ["user", "item", "weight", *["time", "step"] * work.value(self, "ordered")]
+        for number, held in enumerate(self.trained_users(work)):
+            if max(held.start, users.start) < min(held.stop, users.stop):
+                table = work.table(self.folded, "events", number)
+                table = where(select_present(table, *columns), table["split"].to_numpy() == TRAIN)
+                table = self.numbered(work, table, number, "trained")
+                start, stop = np.searchsorted(table["user"], [users.start, users.stop])
+                yield table[start:stop].rename_columns({"user": "user_index", "item": "item_index"})
 
     def numbered(self, work: Work, rows: pa.Table, block: int, users: str = "all") -> pa.Table:
         """Rows of one `FoldLog` block with their final indices, less those outside the catalogue."""
@@ -236,20 +225,6 @@ class Prepare(Stage):
             item=work.table(self, f"items{block}")["index"].take(rows["item"]),
         )
         return where(rows, rows["item"].to_numpy() >= 0)
-
-
-#: `row` is the review's place in the input, and `length` and `hash` are those of its text.
-REVIEWS = pa.schema(
-    {
-        "row": pa.int64(),
-        "user": pa.int32(),
-        "item": pa.int32(),
-        "time": schema.TIME,
-        "rating": pa.float64(),
-        "length": pa.int32(),
-        "hash": pa.uint64(),
-    }
-)
 
 
 def _why_no_rows(rules: Rules, dropped: Counter[str], totals: dict[str, Any]) -> str:

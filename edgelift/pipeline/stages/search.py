@@ -26,11 +26,12 @@ class IndexVectors(Stage):
     memory_bytes: int
 
     def plan(self, work: Work) -> semantic.SearchPlan:
-        (count, width), sparse = work.value(self.vectors, "shape"), work.value(self.vectors, "sparse")
-        return semantic.plan_search(count, width, self.memory_bytes, self.index, sparse)
+        return semantic.plan_search(
+            *self.vectors.shape(work), self.memory_bytes, self.index, self.vectors.sparse
+        )
 
     def blocks(self, work: Work) -> Sequence[int]:
-        return range(self.plan(work).shard_count if work.value(self.vectors, "usable") > 1 else 0)
+        return range(self.plan(work).shard_count if self.vectors.usable(work) > 1 else 0)
 
     def run(self, work: Work, block: int, out: Output) -> None:
         plan, offered = self.plan(work), self.prepared.offered(work)
@@ -87,7 +88,7 @@ class Nearest(Stage):
 
     def run(self, work: Work, block: None, out: Output) -> None:
         search = self.search
-        found = semantic.merge(work.value(search.vectors, "shape")[0], search.index.k, search.results(work))
+        found = semantic.merge(search.vectors.shape(work)[0], search.index.k, search.results(work))
         for name, array in found._asdict().items():
             out.array(name, array, keep_as=f"{self.name}.{name}")
 
@@ -113,6 +114,6 @@ class Recall(Stage):
         summary = {
             "index": index.plan(work).index,
             "recall": recall,
-            "items": work.value(index.vectors, "usable"),
+            "items": index.vectors.usable(work),
         }
         out.add_to_manifest(**{self.nearest.name: summary})

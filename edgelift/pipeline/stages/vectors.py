@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from edgelift.compute import map_threads
+from edgelift.compute import blocks, map_threads
 from edgelift.data.arrays import by_block, find_ids
 from edgelift.data.joins import coverage
 from edgelift.errors import EdgeliftError
@@ -25,14 +25,27 @@ from edgelift.transforms import encoders
 from edgelift.transforms.projection import UNCHANGED, fit_projection
 from edgelift.transforms.texts import pool
 
+#: Blocks of texts in one of TF-IDF rows, which the manifest lists.
+WEIGHED_TOGETHER = 4
+
 
 @dataclass(frozen=True)
 class Vectors(Stage):
-    """A stage that ends with unit rows, one for each item, and zero rows for items that have no vector."""
+    """A stage whose blocks end with unit rows, one for each item, and zero rows for items with no vector."""
+
+    sparse: ClassVar[bool] = False
 
     def matrix(self, work: Work) -> np.ndarray | sp.csr_array:
-        read = work.sparse if work.value(self, "sparse") else work.array
+        read = work.joined_sparse if self.sparse else work.joined
         return work.shared(self.key, lambda: read(self, "vectors"))
+
+    def shape(self, work: Work) -> tuple[int, int]:
+        counts, widths = zip(*(each["shape"] for each in work.metadata(self)), strict=True)
+        return sum(counts), widths[0]
+
+    def usable(self, work: Work) -> int:
+        """How many items have a vector."""
+        return sum(each["usable"] for each in work.metadata(self))
 
     @staticmethod
     def store(out: Output, matrix: np.ndarray | sp.csr_array) -> None:
@@ -42,7 +55,7 @@ class Vectors(Stage):
         else:
             out.sparse("vectors", matrix, keep_as="terms")
             usable = np.diff(matrix.indptr) > 0
-        out.metadata.update(shape=matrix.shape, sparse=sp.issparse(matrix), usable=int(usable.sum()))
+        out.metadata.update(shape=matrix.shape, usable=int(usable.sum()))
 
 
 @dataclass(frozen=True)
@@ -113,7 +126,7 @@ class PooledVectors(Vectors):
         ]
         parts = parts or [np.zeros((work.value(prepared, "items"), 1), np.float32)]
         if self.aside:
-            histories = self.aside.validation(work).base.histories
+            histories = self.aside.validation(work).base().histories
             projection = fit_projection(cast(np.ndarray, Stacked(parts)), histories, self.aside.seed)
             out.array("mean", projection.mean, keep_as="projection.mean")
         if projection.axes is not None:
@@ -144,8 +157,8 @@ class Terms(Stage):
 
 
 @dataclass(frozen=True)
-class TermVectors(Vectors):
-    """TF-IDF rows: the run's `only` vectors under `--encoder tfidf`, else features for pseudo-labels."""
+class TermFrequencies(Stage):
+    """How many items have each term. These are the run's `only` vectors under `--encoder tfidf`."""
 
     title = "weigh terms"
     terms: Terms
@@ -157,18 +170,43 @@ class TermVectors(Vectors):
         for number in range(len(metadata)):
             terms, counts = work.array(self.terms, "frequencies", number)
             frequencies[terms] += counts
-        item_count = work.value(self.terms.texts.chosen.prepared, "items")
-
-        def weigh(number: int) -> sp.csr_array:
-            return encoders.weigh_terms(work.sparse(self.terms, "counts", number), frequencies, item_count)
-
-        self.store(out, sp.vstack(map_threads(weigh, range(len(metadata)), work.threads), "csr"))
         terms = np.flatnonzero(frequencies)
         out.array("frequencies", np.vstack([terms, frequencies[terms]]), keep_as="document_frequencies")
         if self.only:
             out.add_to_manifest(
                 texts={name: sum(each[name] for each in metadata) for name in ("distinct", "truncated")}
             )
+
+    def of_all_terms(self, work: Work) -> np.ndarray:
+        def load() -> np.ndarray:
+            frequencies, (terms, counts) = (
+                np.zeros(encoders.TERM_COUNT, np.int64),
+                work.array(self, "frequencies"),
+            )
+            frequencies[terms] = counts
+            return frequencies
+
+        return work.shared(self.key, load)
+
+
+@dataclass(frozen=True)
+class TermVectors(Vectors):
+    """TF-IDF rows, which are features for pseudo-labels under any encoder."""
+
+    title, sparse = "weigh terms", True
+    frequencies: TermFrequencies
+
+    @property
+    def texts(self) -> Texts:
+        return self.frequencies.terms.texts
+
+    def blocks(self, work: Work) -> Sequence[range]:
+        return blocks(len(work.metadata(self.frequencies.terms)), WEIGHED_TOGETHER)
+
+    def run(self, work: Work, block: range, out: Output) -> None:
+        rarity = self.frequencies.of_all_terms(work), work.value(self.texts.chosen.prepared, "items")
+        counts = (work.sparse(self.frequencies.terms, "counts", number) for number in block)
+        self.store(out, sp.vstack([encoders.weigh_terms(each, *rarity) for each in counts], "csr"))
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from edgelift.data.events import Events
 from edgelift.data.metadata import UNKNOWN_TIME
 from edgelift.transforms.labels.config import CONFIG
-from edgelift.transforms.labels.snapshots import Protocol, window_ages
+from edgelift.transforms.labels.snapshots import Clock, window_ages
 
 
 @dataclass(frozen=True)
@@ -18,22 +17,17 @@ class Availability:
     listing_ages: np.ndarray | None = None
 
     @classmethod
-    def of(
-        cls, events: Events, protocol: Protocol, offered: np.ndarray | None, listed: np.ndarray | None
-    ) -> Self:
-        """Where the log has no dates, the listing times of its rows' items serve as the clock."""
-        offered = np.ones(events.item_count, bool) if offered is None else offered
+    def of(cls, clock: Clock, sold: np.ndarray, offered: np.ndarray, listed: np.ndarray | None) -> Self:
+        """Where the log has no dates, the listing times of the `sold` items serve as the clock."""
         if listed is None:
             return cls(offered)
         known = listed != UNKNOWN_TIME
-        if protocol == "date" and events.times is not None:
-            clock = events.times
-        elif not len(clock := listed[known & (np.bincount(events.items, minlength=len(listed)) > 0)]):
+        times = np.sort(listed[known & sold]) if clock.times is None else clock.times
+        if not len(times):
             return cls(offered)
-        ages = np.where(known, window_ages(clock, listed), np.nan)
-        if protocol == "date":
-            late = np.maximum(listed[known] - clock.max(), 0)
-            ages[known] -= late / max(window_duration(clock), 1)
+        ages = np.where(known, window_ages(times, listed), np.nan)
+        if clock.times is not None:
+            ages[known] -= np.maximum(listed[known] - times[-1], 0) / max(window_duration(times), 1)
         return cls(offered, ages.astype(np.float32))
 
     def at(self, now: float) -> Self:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class LabellerConfig:
-    """Ages and half-lives are in windows: see `snapshots.Timeline`."""
+    """Ages and half-lives are in windows: see `snapshots.Clock`."""
 
     # Internal validation
     #: A window is this share of a dated log's rows.
     window_share: float = 0.04
     #: Each fold builds its own tables, so there are as many as `fold_rows` pays for, up to `max_folds`.
+    #: A log of more than half as many rows has one fold, whose queries come from a sample of that size.
     max_folds: int = 8
     fold_rows: int = 4_000_000
     #: Users asked about, in all folds together. With fewer than `min_queries` nothing is learnt.
@@ -46,6 +47,8 @@ class LabellerConfig:
     sequence_decay: float = 0.8
     #: Co-occurrence in whole histories counts this many of each user's items.
     cooccurrence_items: int = 200
+    #: An item's neighbours are counted from at most about this many of its users.
+    cooccurrence_users: int = 250_000
     popularity_half_lives: tuple[float, ...] = (1 / 16, 1 / 4, 1, 4)
     returning_half_lives: tuple[float, ...] = (1 / 8, 1)
 

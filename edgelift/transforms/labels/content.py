@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from edgelift.compute import blocks, map_threads
 from edgelift.kernels.neighbours import Neighbours
 from edgelift.kernels.norms import unit_rows
-from edgelift.kernels.sparse import as_matrix, heaviest, identity, to_bytes, top_sums
+from edgelift.kernels.sparse import as_matrix, heaviest, identity, stack_fields, to_bytes, top_sums
 from edgelift.transforms.labels.config import CONFIG
 from edgelift.transforms.projection import UNCHANGED, Projection
 
@@ -43,23 +43,46 @@ class Content:
         workers: int | None = None,
     ) -> Self:
         """`adjacency` is symmetric, with the items first. Give a `projection` if `vectors` had none."""
-        rows = [slice(block.start, block.stop) for block in blocks(item_count, BLOCK_ITEMS)]
-        lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
-        codes = similar = None
-        if vectors is not None:
-            codes = np.vstack(
-                map_threads(lambda part: to_bytes(projection.apply(vectors[part])), rows, workers)
-            )
-        if lists:
-            similar = sp.vstack(
-                map_threads(lambda part: _merge(lists, part, item_count), rows, workers), "csr"
-            )
-        return cls(
-            codes,
-            None if terms is None else _shared_columns(terms, CONFIG.item_terms, workers),
-            similar if similar is not None and similar.nnz else None,
-            None if adjacency is None else _nearby_nodes(adjacency, item_count, hops, workers),
+        texts = (
+            vectors,
+            vector_neighbours,
+            terms,
+            term_neighbours,
+            None if terms is None else shared_columns(terms),
         )
+        parts = map_threads(
+            lambda block: cls.of_text(block, item_count, *texts, projection),
+            blocks(item_count, BLOCK_ITEMS),
+            workers,
+        )
+        nodes = None if adjacency is None else nearby_nodes(adjacency, item_count, hops, workers)
+        return stack_fields(parts).with_nodes(nodes)
+
+    @classmethod
+    def of_text(
+        cls,
+        block: range,
+        item_count: int,
+        vectors: np.ndarray | None,
+        vector_neighbours: Neighbours | None,
+        terms: sp.csr_array | None,
+        term_neighbours: Neighbours | None,
+        shared_terms: np.ndarray | None,
+        projection: Projection,
+    ) -> Self:
+        """The text features of a block of items. `shared_terms` are the `shared_columns` of all `terms`."""
+        rows, most = slice(block.start, block.stop), table_width(item_count, CONFIG.item_terms)
+        lists = [(found, power) for found, power in ((vector_neighbours, 3), (term_neighbours, 2)) if found]
+        return cls(
+            None if vectors is None else to_bytes(projection.apply(vectors[rows])),
+            None if terms is None or shared_terms is None else _pruned(terms[rows], shared_terms, most),
+            _merge(lists, rows, item_count) if lists else None,
+        )
+
+    def with_nodes(self, nodes: sp.csr_array | None) -> Self:
+        """The whole, from all items' text features and their `nearby_nodes`."""
+        similar = self.similar if self.similar is not None and self.similar.nnz else None
+        return replace(self, similar=similar, nodes=nodes)
 
     def without_text(self, items: np.ndarray, item_count: int) -> Self:
         """As if some items had no text."""
@@ -84,7 +107,7 @@ def _merge(lists: list[tuple[Neighbours, int]], rows: slice, item_count: int) ->
     return as_matrix(*top_sums(terms, table_width(item_count, CONFIG.text_width)), item_count)
 
 
-def _nearby_nodes(
+def nearby_nodes(
     adjacency: sp.csr_array, item_count: int, hops: int | None, workers: int | None
 ) -> sp.csr_array | None:
     """The nodes within half of `hops` of each item, itself included, so that items within `hops` overlap.
@@ -103,26 +126,30 @@ def _nearby_nodes(
             reached = as_matrix(*top_sums([(reached, steps)], CONFIG.item_nodes), steps.shape[0])
         holders = np.bincount(reached.indices)[reached.indices]
         reached.data = np.log1p(item_count / holders, dtype=np.float32)
-        nodes = _shared_columns(reached, CONFIG.item_nodes, workers)
+        nodes = _shared_part(reached, table_width(item_count, CONFIG.item_nodes), workers)
         if hops is None and nodes is not None and np.count_nonzero(np.diff(nodes.indptr)) * 2 >= linked:
             break
     return nodes
 
 
-def _shared_columns(matrix: sp.csr_array, most: int, workers: int | None) -> sp.csr_array | None:
-    """Unit rows of each row's `most` heaviest entries in columns that another row has too, renumbered."""
-    shared = np.flatnonzero(np.bincount(matrix.indices) > 1)
-    if not len(shared):
+def shared_columns(matrix: sp.csr_array) -> np.ndarray | None:
+    """Numbers from 1 for the columns that several rows have, and 0 for the rest; None if there are none."""
+    counts = np.zeros(matrix.shape[1], np.int32)
+    np.add.at(counts, matrix.indices, np.int32(1))
+    shared = counts > 1
+    return np.cumsum(shared, dtype=np.int32) * shared if shared.any() else None
+
+
+def _shared_part(matrix: sp.csr_array, most: int, workers: int | None) -> sp.csr_array | None:
+    if (numbers := shared_columns(matrix)) is None:
         return None
-    places = np.zeros(matrix.shape[1], np.int32)
-    places[shared] = np.arange(1, len(shared) + 1)
-    most = table_width(matrix.shape[0], most)
+    parts = (matrix[block.start : block.stop] for block in blocks(matrix.shape[0], BLOCK_ITEMS * 8))
+    return sp.vstack(map_threads(lambda rows: _pruned(rows, numbers, most), parts, workers), "csr")
 
-    def pruned(block: range) -> sp.csr_array:
-        rows = matrix[block.start : block.stop]
-        columns = places[rows.indices]
-        rows = sp.csr_array((rows.data * (columns > 0), columns, rows.indptr), (len(block), len(shared) + 1))
-        columns, weights = top_sums([(identity(len(block)), rows)], most)
-        return as_matrix(columns, unit_rows(weights), len(shared) + 1)
 
-    return sp.vstack(map_threads(pruned, blocks(matrix.shape[0], BLOCK_ITEMS), workers), "csr")
+def _pruned(rows: sp.csr_array, numbers: np.ndarray, most: int) -> sp.csr_array:
+    """Unit rows of each row's `most` heaviest entries in the `shared_columns`, under their numbers."""
+    columns, width = numbers[rows.indices], int(numbers.max()) + 1
+    rows = sp.csr_array((rows.data * (columns > 0), columns, rows.indptr), (rows.shape[0], width))
+    columns, weights = top_sums([(identity(rows.shape[0]), rows)], most)
+    return as_matrix(columns, unit_rows(weights), width)

@@ -1,40 +1,72 @@
-"""Item-to-item tables from behaviour and from the knowledge graph, pruned to each item's best neighbours."""
+"""Item-to-item tables from behaviour and from the knowledge graph, pruned to each item's best neighbours.
 
-from collections.abc import Iterator
+A table is built a block of items at a time, from an inverted index of each block of users. So neither all
+rows nor all pairs of items are ever in memory.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.compute import map_threads
 from edgelift.data.arrays import sort_order
-from edgelift.kernels.sparse import as_matrix, heaviest, identity, top_sums
+from edgelift.kernels.sparse import as_matrix, heaviest, top_sums
 from edgelift.transforms.labels.config import CONFIG
-from edgelift.transforms.labels.content import BLOCK_ITEMS, table_width
-from edgelift.transforms.labels.popularity import decay
-from edgelift.transforms.labels.snapshots import Snapshot
+from edgelift.transforms.labels.content import table_width
+from edgelift.transforms.labels.popularity import ItemSums, decay, pair_mean
+from edgelift.transforms.labels.snapshots import Protocol, Snapshot
 
-BLOCK_ROWS = 50_000
-
-
-def cooccurrence(snapshot: Snapshot, workers: int | None) -> sp.csr_array:
-    """Items chosen near each other in a history or, where rows have no order, by the same user."""
-    if snapshot.protocol == "random":
-        return _in_histories(snapshot, snapshot.strengths, snapshot.strengths, workers)
-    return _in_sequence(snapshot, workers)
+#: Pairs that have decayed below this would only cost time. Damping raises a weight by less than ten times.
+MIN_TARGET = 1e-3
 
 
-def recent_cooccurrence(snapshot: Snapshot, workers: int | None) -> sp.csr_array:
-    """What the users of each item have lately begun to choose."""
-    sources = snapshot.strengths * decay(snapshot.last_ages, 8)
-    return _in_histories(snapshot, sources, decay(snapshot.first_ages, 1), workers)
+@dataclass(frozen=True)
+class Postings:
+    """A snapshot's pairs by item: item `i` has the entries `starts[i]:starts[i + 1]`."""
+
+    starts: np.ndarray
+    users: np.ndarray
+    #: For co-occurrence in sequence: each entry's place among the snapshot's `items` and `steps_back`.
+    places: np.ndarray
+    offsets: np.ndarray
+    items: np.ndarray
+    steps_back: np.ndarray
+    #: For co-occurrence in whole histories: what an entry counts as the item that its user has, and users ×
+    #: what each of their items counts as its neighbour.
+    sources: np.ndarray | None
+    targets: sp.csr_array | None
+    protocol: Protocol
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        places = sort_order(snapshot.items).astype(np.int32)
+        starts = np.zeros(snapshot.item_count + 1, np.int32)
+        np.cumsum(np.bincount(snapshot.items, minlength=snapshot.item_count), out=starts[1:])
+        users = snapshot.per_pair(np.arange(snapshot.user_count, dtype=np.int32))[places]
+        sources = targets = None
+        if weights := _history_weights(snapshot):
+            sources = weights["sources"][places] / np.sqrt(snapshot.lengths[users], dtype=np.float32)
+            later = snapshot.per_pair(snapshot.offsets[1:]) - np.arange(len(places))
+            counted = (later <= CONFIG.cooccurrence_items) & (weights["targets"] > MIN_TARGET / 10)
+            targets = snapshot.matrix(weights["targets"] * counted).copy()
+            targets.eliminate_zeros()
+        sequences = snapshot.offsets, snapshot.items, snapshot.steps_back
+        return cls(starts, users, places, *sequences, sources, targets, snapshot.protocol)
 
 
-def shared_nodes(nodes: sp.csr_array, appeal: np.ndarray, workers: int | None) -> sp.csr_array:
-    """Items that share knowledge-graph nodes. A node leads to its members of most `appeal`, if above 0."""
-    members = nodes.T.tocsr()
-    sizes = np.diff(members.indptr)
-    members.data = appeal[members.indices] / np.repeat(sizes, sizes)
-    return _product(nodes, heaviest(members, CONFIG.node_members), CONFIG.graph_width, workers)
+def _history_weights(snapshot: Snapshot) -> dict[str, np.ndarray]:
+    """With dates, they tell what the users of each item have lately begun to choose."""
+    if snapshot.protocol == "date":
+        sources = snapshot.strengths * decay(snapshot.last_ages, 8)
+        return {"sources": sources, "targets": decay(snapshot.first_ages, 1)}
+    return dict.fromkeys(("sources", "targets") if snapshot.protocol == "random" else (), snapshot.strengths)
+
+
+def weight_sums(snapshot: Snapshot) -> ItemSums:
+    """What `dampings` needs besides the items' counts."""
+    return {name: snapshot.item_sums(weights) for name, weights in _history_weights(snapshot).items()}
 
 
 def damping(counts: np.ndarray, power: float, usual_weight: float = 1) -> np.ndarray:
@@ -42,76 +74,105 @@ def damping(counts: np.ndarray, power: float, usual_weight: float = 1) -> np.nda
     return (counts + np.float32(3 * usual_weight)) ** -np.float32(power)
 
 
-def _in_histories(
-    snapshot: Snapshot, sources: np.ndarray, targets: np.ndarray, workers: int | None
-) -> sp.csr_array:
-    """Each pair counts by `sources` as the item that the user has, and by `targets` as its neighbour."""
-    sources, targets = (
-        weights * damping(snapshot.item_sums(weights), power, weights.mean())[snapshot.items]
-        for weights, power in ((sources, 0.5), (targets, 0.25))
-    )
-    users = snapshot.matrix(
-        sources / np.sqrt(snapshot.per_pair(snapshot.lengths), dtype=np.float32)
-    ).T.tocsr()
-    later = snapshot.per_pair(snapshot.offsets[1:]) - np.arange(len(targets))
-    # Rows that have decayed to nothing would only cost time.
-    items = snapshot.matrix(targets * ((later <= CONFIG.cooccurrence_items) & (targets > 1e-3))).copy()
-    items.eliminate_zeros()
-    return _product(users, items, CONFIG.cooccurrence_width, workers)
+def dampings(sums: ItemSums) -> np.ndarray:
+    """Each item's as a source and as a neighbour: in sequence and then, if those count, in histories."""
+    names = ["count", "count", *(name for name in ("sources", "targets") if name in sums)]
+    powers = zip(names, (0.5, 0.25, 0.5, 0.25), strict=False)
+    return np.stack([damping(sums[name], power, pair_mean(sums, name)) for name, power in powers])
 
 
-def _in_sequence(snapshot: Snapshot, workers: int | None) -> sp.csr_array:
-    """Neighbours in later steps count double, those in the same basket one and a half."""
-    items, window, counts = snapshot.items, CONFIG.sequence_window, snapshot.item_sums()
-    earlier = np.arange(len(items)) - snapshot.per_pair(snapshot.offsets[:-1])
-    rooms = [
-        np.minimum(room, window).astype(np.int8)
-        for room in (snapshot.per_pair(snapshot.lengths) - 1 - earlier, earlier)
-    ]
+class _Term(NamedTuple):
+    """One block of users' part in a product: its `rows` count for the `owners` among a block of items."""
+
+    owners: np.ndarray
+    weights: np.ndarray
+    row_numbers: np.ndarray
+    rows: sp.csr_array
+
+
+def cooccurrence(
+    block: range, postings: Iterable[Postings], counts: np.ndarray, damped: np.ndarray
+) -> list[sp.csr_array]:
+    """A block of items' neighbours: in sequence if rows have an order, then in histories if those count."""
+    strides = -(-counts[block.start : block.stop].astype(np.int64) // CONFIG.cooccurrence_users)
+    later, earlier, in_histories = [], [], []
+    for part in postings:
+        entries, owners = _thinned(part.starts[block.start : block.stop + 1], strides)
+        if part.protocol != "random":
+            scales = damped[0, block.start : block.stop] * strides
+            after, before = _in_sequence(part, entries, owners, scales, damped[1])
+            later.append(after)
+            earlier.append(before)
+        if part.sources is not None and part.targets is not None:
+            weights = part.sources[entries] * (damped[2, block.start : block.stop] * strides)[owners]
+            met = np.bincount(users := part.users[entries], minlength=part.targets.shape[0]) > 0
+            rows = part.targets[np.flatnonzero(met)]
+            rows.data *= damped[3][rows.indices]
+            rows.data *= rows.data > MIN_TARGET
+            in_histories.append(_Term(owners, weights, np.cumsum(met)[users] - 1, rows))
+    later += earlier
     del earlier
-    places = sort_order(items).astype(np.int32)
-    starts = np.concatenate([[0], np.cumsum(counts.astype(np.int64))])
-    first, second = damping(counts, 0.5), damping(counts, 0.25)
+    return [
+        _table(*_product(terms, block), block, CONFIG.cooccurrence_width)
+        for terms in (later, in_histories)
+        if terms
+    ]
+
+
+def _thinned(starts: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every so many of each item's entries, and the items that they belong to."""
+    entries, owners = np.arange(starts[0], starts[-1]), np.repeat(np.arange(len(strides)), np.diff(starts))
+    kept = (entries - starts[owners]) % strides[owners] == 0 if strides.max() > 1 else slice(None)
+    return entries[kept], owners[kept]
+
+
+def _in_sequence(
+    part: Postings, entries: np.ndarray, owners: np.ndarray, scales: np.ndarray, damped: np.ndarray
+) -> Iterable[_Term]:
+    """The window after each entry, then before it. Later steps count double, one basket one and a half."""
+    window, here, users = CONFIG.sequence_window, part.places[entries], part.users[entries]
     gaps = np.arange(1, window + 1, dtype=np.int32)
-    by_steps = np.float32(CONFIG.sequence_decay) ** np.arange(-1, window, dtype=np.float32)
-
-    def around(block: range, room: np.ndarray, direction: int, factor: float) -> sp.csr_array:
-        """Each item's window on one side, at every one of its rows."""
-        here = places[starts[block.start] : starts[block.stop]]
-        sizes = room[here]
-        offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int32)]).astype(np.int32)
+    by_steps = np.float32(CONFIG.sequence_decay) ** np.arange(window, dtype=np.float32)
+    items, firsts = np.unique(owners, return_index=True)
+    rooms = part.offsets[users + 1] - 1 - here, here - part.offsets[users]
+    for room, direction, factor in zip(rooms, (1, -1), (1.0, 0.5), strict=True):
+        sizes = np.minimum(room, window).astype(np.int32)
+        offsets = np.concatenate([[0], np.cumsum(sizes)])[np.append(firsts, len(here))].astype(np.int32)
         there = (here[:, None] + direction * gaps)[gaps <= sizes[:, None]]
-        steps = np.abs(snapshot.steps_back[there] - np.repeat(snapshot.steps_back[here], sizes))
-        weights = np.concatenate([[0.75], factor * by_steps[1:]], dtype=np.float32).take(steps, mode="clip")
-        rows = offsets[starts[block.start : block.stop + 1] - starts[block.start]]
-        return sp.csr_array((weights * second[items[there]], items[there], rows), (len(block), len(counts)))
-
-    def table(block: range) -> sp.csr_array:
-        scale = identity(len(block))
-        scale.data = first[block.start : block.stop]
-        sides = around(block, rooms[0], 1, 1.0), around(block, rooms[1], -1, 0.5)
-        return _table([(scale, side) for side in sides], block, CONFIG.cooccurrence_width)
-
-    return sp.vstack(map_threads(table, _even_blocks(starts), workers), "csr")
+        steps = np.abs(part.steps_back[there] - np.repeat(part.steps_back[here], sizes))
+        weights = np.concatenate([[0.75], factor * by_steps], dtype=np.float32).take(steps, mode="clip")
+        neighbours = part.items[there]
+        rows = sp.csr_array((weights * damped[neighbours], neighbours, offsets), (len(items), len(damped)))
+        yield _Term(items, scales[items], np.arange(len(items)), rows)
 
 
-def _even_blocks(starts: np.ndarray) -> Iterator[range]:
-    """Ranges of at most BLOCK_ITEMS items, with about BLOCK_ROWS rows each."""
-    cuts = np.searchsorted(starts, np.arange(BLOCK_ROWS, starts[-1], BLOCK_ROWS))
-    cuts = np.unique([*cuts, *range(0, len(starts), BLOCK_ITEMS), len(starts) - 1])
-    return map(range, cuts[:-1], cuts[1:])
+def _product(terms: list[_Term], block: range) -> tuple[sp.csr_array, sp.csr_array]:
+    """The two factors of the terms' sum. The list is emptied, to free it."""
+    firsts = np.cumsum([0, *(term.rows.shape[0] for term in terms)])
+    owners, weights = (np.concatenate([term[field] for term in terms]) for field in (0, 1))
+    numbers = np.concatenate([term.row_numbers + first for term, first in zip(terms, firsts, strict=False)])
+    left = sp.csr_array((weights, (owners, numbers)), (len(block), firsts[-1]), np.float32)
+    right = sp.vstack([term.rows for term in terms], "csr")
+    terms.clear()
+    return left, right
 
 
-def _product(left: sp.csr_array, right: sp.csr_array, width: int, workers: int | None) -> sp.csr_array:
-    def table(block: range) -> sp.csr_array:
-        return _table([(left[block.start : block.stop], right)], block, width)
+def best_members(nodes: sp.csr_array, appeals: Iterable[np.ndarray]) -> Iterable[sp.csr_array]:
+    """The items that each knowledge-graph node leads to: those of most appeal, if that is above 0."""
+    members = nodes.T.tocsr()
+    sizes = np.diff(members.indptr)
+    for appeal in appeals:
+        members.data = appeal[members.indices] / np.repeat(sizes, sizes)
+        yield heaviest(members, CONFIG.node_members)
 
-    return sp.vstack(map_threads(table, _even_blocks(left.indptr), workers), "csr")
+
+def shared_nodes(block: range, nodes: sp.csr_array, members: sp.csr_array) -> sp.csr_array:
+    """The items that share knowledge-graph nodes with each of a block."""
+    return _table(nodes[block.start : block.stop], members, block, CONFIG.graph_width)
 
 
-def _table(terms: list[tuple[sp.csr_array, sp.csr_array]], block: range, width: int) -> sp.csr_array:
-    """A block of an item-to-item table: the largest sums, other than an item's with itself."""
-    item_count = terms[0][1].shape[1]
-    own = identity(len(block))
-    own = sp.csr_array((own.data, own.indices + block.start, own.indptr), (len(block), item_count))
-    return as_matrix(*top_sums(terms, table_width(item_count, width), own), item_count)
+def _table(left: sp.csr_array, right: sp.csr_array, block: range, width: int) -> sp.csr_array:
+    """A block of an item-to-item table: the largest products, other than an item's with itself."""
+    item_count = right.shape[1]
+    own = as_matrix(np.array(block, np.int32)[:, None], np.ones((len(block), 1), np.float32), item_count)
+    return as_matrix(*top_sums([(left, right)], table_width(item_count, width), own), item_count)

@@ -1,6 +1,5 @@
 """Learning both rankers, and the number and weight of labels, from the training rows alone."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,9 +17,8 @@ from edgelift.transforms.labels.features import Features
 from edgelift.transforms.labels.queries import Queries
 from edgelift.transforms.labels.ranker import Ranker
 from edgelift.transforms.labels.scorer import Scorer
-from edgelift.transforms.labels.snapshots import Snapshot
 from edgelift.transforms.labels.stand_in import choose_labels
-from edgelift.transforms.labels.validation import Validation
+from edgelift.transforms.labels.validation import Fold, Validation
 
 
 @dataclass(frozen=True)
@@ -40,20 +38,26 @@ def fit(
     new_items: bool = True,
     seed: int = 0,
     workers: int | None = None,
+    whole_log_tables: Collaborative | None = None,
 ) -> Fitted:
     """Beyond building each fold's tables, the cost is bounded. The result does not depend on `workers`.
 
-    `content` must owe nothing to the rows that `validation` sets aside.
+    `content` must owe nothing to the rows that `validation` sets aside. If that holds a sample of the users,
+    give its one fold's tables, counted from all users.
     """
     kinds = [NEXT_CHOICE, NEW_ITEM] if new_items else [NEXT_CHOICE]
     ablations, new_shares = {kind: Ablation(seed, workers) for kind in kinds}, []
-    folds = _fold_tables(validation, content, availability, workers)
-    for number, (tables, listing_ages, past) in enumerate(folds):
+    for number, fold in enumerate(validation.folds):
+        past, then = (
+            validation.timeline.snapshot(fold.past, fold.now),
+            availability_in(fold, validation, availability),
+        )
+        tables = whole_log_tables or Collaborative.of(past, content, then.offered, then.arrivals, workers)
         for kind, ablation in ablations.items():
             with_repeats = repeats and kind == NEXT_CHOICE
-            future = validation.targets(validation.folds[number], with_repeats)
+            future = validation.targets(fold, with_repeats)
             for part, is_judged in _judged_parts(validation, number, kind, tables):
-                features = Features(Retriever(content, part, kind, with_repeats), listing_ages)
+                features = Features(Retriever(content, part, kind, with_repeats), then.listing_ages)
                 ablation.add(Queries.sample(features, past, future, is_judged, len(validation.folds), seed))
             if kind == NEW_ITEM:
                 returning = np.flatnonzero(np.diff(future.indptr) * past.lengths)
@@ -73,18 +77,11 @@ def fit(
     return Fitted(rankers, summary)
 
 
-def _fold_tables(
-    validation: Validation, content: Content, availability: Availability, workers: int | None
-) -> Iterator[tuple[Collaborative, np.ndarray | None, Snapshot]]:
-    """For each fold: the tables of its past, the items' listing ages then, and that past."""
-    timeline = validation.timeline
-    for fold in validation.folds:
-        past, then = timeline.snapshot(fold.past, fold.now), availability.at(fold.now)
-        arrivals, listing_ages = then.arrivals, then.listing_ages
-        if timeline.protocol != "date":  # Nothing says who would have chosen the items that never sold.
-            sold = np.bincount(timeline.items, minlength=timeline.item_count) > 0
-            arrivals, listing_ages = then.offered & sold, None
-        yield Collaborative.of(past, content, then.offered, arrivals, workers), listing_ages, past
+def availability_in(fold: Fold, validation: Validation, availability: Availability) -> Availability:
+    """Without dates, nothing says who would have chosen the items that never sold, so they are left out."""
+    if validation.clock.protocol == "date":
+        return availability.at(fold.now)
+    return Availability(availability.offered & (validation.item_rows > 0))
 
 
 def _judged_parts(

@@ -14,11 +14,12 @@ from edgelift.transforms.labels.availability import Availability
 from edgelift.transforms.labels.candidates import NEW_ITEM, NEXT_CHOICE, Kind, Retriever
 from edgelift.transforms.labels.collaborative import Collaborative
 from edgelift.transforms.labels.config import CONFIG
-from edgelift.transforms.labels.content import Content, table_width
+from edgelift.transforms.labels.content import Content
 from edgelift.transforms.labels.features import Features
 from edgelift.transforms.labels.fit import Fitted, fit
 from edgelift.transforms.labels.new_items import Pairs, best_per_item
-from edgelift.transforms.labels.popularity import COUNT, TREND, decay
+from edgelift.transforms.labels.popularity import COUNT, TREND
+from edgelift.transforms.labels.population import Population, recent_activity
 from edgelift.transforms.labels.scorer import Scorer
 from edgelift.transforms.labels.snapshots import Snapshot
 from edgelift.transforms.labels.users import Users
@@ -32,55 +33,37 @@ MIN_CHUNK_CELLS, MAX_CHUNK_CELLS = 1 << 16, 1 << 19
 class Labeller:
     """Scores any block of users. A user's result does not depend on who else is in the block."""
 
-    snapshot: Snapshot
     content: Content
     collaborative: Collaborative
     availability: Availability
+    population: Population
     fitted: Fitted
-    repeats: bool = False
+    repeats: bool
 
-    @classmethod
-    def fit(
-        cls,
-        events: Events,
-        content: Content,
-        split: str | None = None,
-        offered: np.ndarray | None = None,
-        listed: np.ndarray | None = None,
-        repeats: bool = False,
-        seed: int = 0,
-        workers: int | None = None,
-    ) -> Self:
-        """Everything in one process. `split` is the one that `events` are the training rows of."""
-        validation = Validation.of(events, split, seed)
-        availability = Availability.of(events, validation.timeline.protocol, offered, listed)
-        fitted = fit(validation, content, availability, repeats, seed=seed, workers=workers)
-        snapshot = validation.whole
-        tables = final_tables(snapshot, content, availability, workers)
-        return cls(snapshot, content, tables, availability, fitted, repeats)
-
-    def label(self, users: range, per_user: int | None = None, per_item: int = 0) -> tuple[Neighbours, Pairs]:
+    def label(
+        self, histories: Snapshot, per_user: int | None = None, per_item: int = 0
+    ) -> tuple[Neighbours, Pairs]:
         """Each user's likeliest next choices, and each new item's likeliest users among these.
 
         Both have weights in (0, 1], and no pair is in both.
         """
         summary, scorer = self.fitted.summary, self.scorers[NEXT_CHOICE]
-        count, start, choices, new = per_user or summary["labels_per_user"], users.start, [], []
-        for block in self._chunks(self.snapshot.select(np.asarray(users)), count):
+        count, start, choices, new = per_user or summary["labels_per_user"], 0, [], []
+        for block in self._chunks(histories, count):
             items, weights = scorer.labels(block, count)
             choices.append(Neighbours(items, weights * np.float32(summary["trust"])))
-            if per_item and self.collaborative.new.any():
+            if per_item and self._new_count:
                 new.append(self._new_pairs(block, start, per_item, choices[-1].indices))
             start += block.history.user_count
         return Neighbours.stack(choices), best_per_item(new, per_item)
 
     def _new_pairs(self, users: Users, first_user: int, per_item: int, labelled: np.ndarray) -> Pairs:
-        scorer, history = self.scorers[NEW_ITEM], users.latest
+        scorer, population = self.scorers[NEW_ITEM], self.population
         items, probabilities = scorer.probabilities(
             users, self._new_candidates(per_item), bool(scorer.ranker)
         )
-        activity = history.by_user(np.add, decay(history.last_ages, CONFIG.activity_half_life))
-        probabilities *= (activity[:, None] / self._usual_activity) ** CONFIG.activity_power
+        activity = recent_activity(users.latest) / (population.activity / population.active_users)
+        probabilities *= activity[:, None] ** CONFIG.activity_power
         probabilities *= self.fitted.summary["new_items"]["share"] * self._live_shares[items]
         kept = (items >= 0) & (items[:, None] != labelled[:, :, None]).all(axis=1)
         # Unlike tanh this does not round to 1, so the weights still tell an item's likeliest users apart.
@@ -90,8 +73,8 @@ class Labeller:
 
     def _new_candidates(self, per_item: int) -> int:
         """Where new items are many beside the users, each user considers more, so that all get their due."""
-        users, usual = self.snapshot.user_count, CONFIG.new_candidates
-        due = 4 * per_item * int(self.collaborative.new.sum()) // users
+        users, usual = self.population.users, CONFIG.new_candidates
+        due = 4 * per_item * self._new_count // users
         affordable = min(usual, CONFIG.new_candidate_pairs // users)
         return min(max(CONFIG.min_new_candidates, affordable, due), 4 * usual)
 
@@ -131,7 +114,7 @@ class Labeller:
 
     @cached_property
     def scorers(self) -> dict[Kind, Scorer]:
-        ages = self.availability.listing_ages if self.snapshot.protocol == "date" else None
+        ages = self.availability.listing_ages if self.population.protocol == "date" else None
 
         def scorer(kind: Kind) -> Scorer:
             retriever = Retriever(
@@ -147,16 +130,55 @@ class Labeller:
         return offered[np.argsort(-self.collaborative.statistics[offered, TREND], kind="stable")]
 
     @cached_property
-    def _usual_activity(self) -> float:
-        total = decay(self.snapshot.last_ages, CONFIG.activity_half_life).sum()
-        return float(total) / np.count_nonzero(self.snapshot.lengths)
+    def _new_count(self) -> int:
+        return int(np.count_nonzero(self.collaborative.new))
 
     @cached_property
     def _live_shares(self) -> np.ndarray:
         """How far each item is believed to be on sale. With dates, the ranker has learnt that itself."""
         sold = self.collaborative.statistics[:, COUNT] > 0
-        share = 1 if self.snapshot.protocol == "date" else self.availability.live_share(sold)
+        share = 1 if self.population.protocol == "date" else self.availability.live_share(sold)
         return np.where(sold, 1, share).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class InMemoryLabeller(Labeller):
+    """One that was made in one process, and keeps the `snapshot` of all the log's users."""
+
+    snapshot: Snapshot
+
+    @classmethod
+    def fit(
+        cls,
+        events: Events,
+        content: Content,
+        split: str | None = None,
+        offered: np.ndarray | None = None,
+        listed: np.ndarray | None = None,
+        repeats: bool = False,
+        seed: int = 0,
+        workers: int | None = None,
+    ) -> Self:
+        """`split` is the one that `events` are the training rows of."""
+        validation = Validation.of(events, split, seed)
+        offered = np.ones(events.item_count, bool) if offered is None else offered
+        availability = Availability.of(validation.clock, validation.item_rows > 0, offered, listed)
+        fitted = fit(validation, content, availability, repeats, seed=seed, workers=workers)
+        return cls.of(validation.timeline.snapshot(), content, availability, fitted, repeats, workers)
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        content: Content,
+        availability: Availability,
+        fitted: Fitted,
+        repeats: bool,
+        workers: int | None = None,
+    ) -> Self:
+        """With rankers that have been fitted already."""
+        tables = Collaborative.of(snapshot, content, availability.offered, availability.arrivals, workers)
+        return cls(content, tables, availability, Population.of(snapshot), fitted, repeats, snapshot)
 
 
 def _first_distinct(lists: list[Neighbours], count: int) -> Neighbours:
@@ -168,26 +190,3 @@ def _first_distinct(lists: list[Neighbours], count: int) -> Neighbours:
     order = np.argsort(~is_kept, axis=1, kind="stable")[:, :count]
     items, scores = np.where(is_kept, items, -1), np.where(is_kept, scores, -np.inf)
     return Neighbours(np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1))
-
-
-def final_tables(
-    snapshot: Snapshot, content: Content, availability: Availability, workers: int | None
-) -> Collaborative:
-    """The tables that labels are made from: those of all rows."""
-    return Collaborative.of(snapshot, content, availability.offered, availability.arrivals, workers)
-
-
-def caps(snapshot: Snapshot) -> list[str]:
-    """A sentence for each limit that changes the labels of these rows."""
-    sentences, items, usual = [], CONFIG.profile_items, CONFIG.cooccurrence_width
-    if long := np.count_nonzero(snapshot.lengths > items):
-        which = "random" if snapshot.protocol == "random" else "latest"
-        sentences.append(
-            f"pseudo_label: users with more than {items} items ({long:,} of them) are scored from their "
-            f"{items} {which} ones."
-        )
-    if (width := table_width(snapshot.item_count, usual)) < usual:
-        sentences.append(
-            f"pseudo_label: to bound memory, each item keeps {width} neighbours and not {usual}."
-        )
-    return sentences

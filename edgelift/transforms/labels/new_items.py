@@ -29,7 +29,11 @@ def best_per_item(parts: Iterable[Pairs], count: int) -> Pairs:
     return pairs.take(order[group_ranks(pairs.items[order]) < count])
 
 
-def within_budget(pairs: Pairs, share: float, interactions: int) -> Pairs:
-    """The heaviest pairs, as many as the `share` of choices that go to new items warrants."""
-    budget = int(interactions * min(1, CONFIG.new_label_budget * max(share, CONFIG.min_new_share)))
-    return pairs.take(np.sort(np.argsort(-pairs.weights, kind="stable")[: max(budget, 1000)]))
+def within_budget(weights: np.ndarray, share: float, interactions: int) -> np.ndarray:
+    """Which pairs are the heaviest, as many as the `share` of choices that go to new items warrants."""
+    budget = max(int(interactions * min(1, CONFIG.new_label_budget * max(share, CONFIG.min_new_share))), 1000)
+    if budget >= len(weights):
+        return np.ones(len(weights), bool)
+    kept = weights > (least := np.partition(weights, -budget)[-budget])
+    kept[np.flatnonzero(weights == least)[: budget - np.count_nonzero(kept)]] = True
+    return kept

@@ -81,39 +81,62 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """Every row, grouped by user and oldest first, with what is needed to take a snapshot.
+class Clock:
+    """What a log's rows are measured against, so that any of its users can be measured by themselves.
 
     Ages are in windows. Under the `date` protocol the clock ticks with the log's rows and a window is a fixed
     share of them, so a holiday, a growing shop or one stray date does not distort it. Under `order` each user
     has their own clock, and under `random` nothing has an age and a user's rows are shuffled.
     """
 
-    users: np.ndarray
+    protocol: Protocol
+    times: np.ndarray | None  # of the log's rows, sorted, under `date`
+    usual_weight: float
+    seed: int
+
+    @classmethod
+    def of(cls, events: Events, protocol: Protocol, seed: int) -> Self:
+        """From a log, or a sample of its users."""
+        times = np.sort(events.times) if protocol == "date" and events.times is not None else None
+        return cls(protocol, times, float(np.median(events.weights)), seed)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Some users' rows, grouped by user and oldest first, with what is needed to take a snapshot."""
+
+    users: np.ndarray  # places in `numbers`
     items: np.ndarray
     steps: np.ndarray
     ages: np.ndarray | None  # at the end of the log, under `date`
     first: np.ndarray  # the first row of the same pair
     following: np.ndarray  # its next row, or -1
     totals: np.ndarray  # its weight up to this row, in usual rows
-    user_count: int
+    numbers: np.ndarray  # each user's in the whole log, ascending
     item_count: int
     protocol: Protocol
 
     @classmethod
-    def of(cls, events: Events, protocol: Protocol, seed: int) -> Self:
+    def of(cls, events: Events, clock: Clock, numbers: np.ndarray | None = None) -> Self:
+        """Give the users' `numbers` unless `events` are the whole log."""
         users, items, steps, weights = events.users, events.items, events.steps, events.weights
-        if protocol == "random" or steps is None:
-            order = sort_order(users, (mix(mix(users.astype(np.uint64), seed), items) >> 34).astype(np.int32))
+        numbers = np.arange(events.user_count) if numbers is None else numbers
+        if clock.protocol == "random" or steps is None:
+            draws = mix(mix(numbers.astype(np.uint64), clock.seed)[users], items)
+            order = sort_order(users, (draws >> 34).astype(np.int32))
             items, weights = items[order], weights[order]
             steps = run_numbers(users, items)
         ages = None
-        if protocol == "date" and events.times is not None:
+        if clock.times is not None and events.times is not None:
             # A basket takes the time of its first row, so that no date cuts through it.
             starts = group_starts(users, steps)
-            ages = window_ages(events.times, events.times[starts])[np.cumsum(starts) - 1]
-        links = _link_repeats(users, items, weights / np.median(weights))
-        return cls(users, items, steps, ages, *links, events.user_count, events.item_count, protocol)
+            ages = window_ages(clock.times, events.times[starts])[np.cumsum(starts) - 1]
+        links = _link_repeats(users, items, weights / clock.usual_weight)
+        return cls(users, items, steps, ages, *links, numbers, events.item_count, clock.protocol)
+
+    @property
+    def user_count(self) -> int:
+        return len(self.numbers)
 
     def snapshot(self, past: np.ndarray | None = None, now: float = 0) -> Snapshot:
         """Of the rows where `past` is true, or of all, as they look at the age `now`."""
@@ -133,10 +156,10 @@ class Timeline:
 
 
 def window_ages(log_times: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """How many windows of the log's rows lie at or after each of `times`."""
+    """How many windows of a log's rows, whose times are sorted, lie at or after each of `times`."""
     order = np.argsort(times)  # Sorted keys spare the search its cache misses.
     later = np.empty(len(times), np.float32)
-    later[order] = len(log_times) - np.searchsorted(np.sort(log_times), times[order])
+    later[order] = len(log_times) - np.searchsorted(log_times, times[order])
     return later / np.float32(len(log_times) * CONFIG.window_share)
 
 

@@ -7,7 +7,7 @@ from edgelift.data.arrays import group_ranks, group_starts
 from edgelift.data.events import Events
 from edgelift.data.histories import Histories
 from edgelift.transforms.labels.content import Content
-from edgelift.transforms.labels.labeller import Labeller
+from edgelift.transforms.labels.labeller import InMemoryLabeller
 from edgelift.transforms.semantic import top_k_cosine
 
 USERS, ITEMS, TOPIC = 900, 1200, 20
@@ -89,4 +89,4 @@ def with_fads(user_count=USERS, rows=9000, seed=0, days=200):
 
 def labeller_of(rows, content, workers=1, **options):
     events = rows if isinstance(rows, Events) else events_of(rows)
-    return Labeller.fit(events, content, workers=workers, **options)
+    return InMemoryLabeller.fit(events, content, workers=workers, **options)

@@ -13,7 +13,6 @@ from edgelift.transforms.semantic import top_k_cosine
 from tests.transforms.labels import planted
 from tests.transforms.labels.planted import ITEMS, TOPIC, TOPICS, USERS, content_of, histories_of, labeller_of
 
-EVERYONE = range(USERS)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +25,7 @@ def sources(labeller):
 
 
 def labels_of(labeller, count=10):
-    return labeller.label(range(labeller.snapshot.user_count), count)[0]
+    return labeller.label(labeller.snapshot, count)[0]
 
 
 def share_in_topic(labels):
@@ -49,12 +48,11 @@ def test_labels_are_unseen_items_of_the_planted_topic_with_falling_weights(label
 def test_blocks_and_workers_change_nothing(labeller):
     other = labeller_of(planted.by_topic(), labeller.content, workers=3)
     assert other.fitted.summary == labeller.fitted.summary
-    choices, new = zip(
-        *(other.label(users, per_item=5) for users in (range(1), range(1, 338), range(338, USERS))),
-        strict=True,
-    )
+    parts = np.split(np.arange(USERS), [1, 338])
+    choices, new = zip(*(other.label(other.snapshot.select(part), per_item=5) for part in parts), strict=True)
+    new = [pairs._replace(users=part[pairs.users]) for pairs, part in zip(new, parts, strict=True)]
     np.testing.assert_equal(
-        (Neighbours.stack(choices), best_per_item(new, 5)), labeller.label(EVERYONE, per_item=5)
+        (Neighbours.stack(choices), best_per_item(new, 5)), labeller.label(labeller.snapshot, per_item=5)
     )
 
 
@@ -124,7 +122,7 @@ def test_with_repeats_a_users_staples_are_labels():
 def test_items_not_on_offer_teach_but_are_never_listed():
     offered = np.arange(ITEMS) % 3 > 0
     labeller = labeller_of(planted.by_topic(), content_of(planted.topic_vectors()), offered=offered)
-    choices, new = labeller.label(EVERYONE, 10, 5)
+    choices, new = labeller.label(labeller.snapshot, 10, 5)
     for lists in (choices.indices, new.items, labeller.recommend(labeller.snapshot, 400, 2).indices):
         assert lists.min() >= 0 and offered[lists].all()
     assert share_in_topic(choices.top(5)) > 0.95
@@ -149,14 +147,14 @@ def test_random_rows_get_almost_no_weight(seed, skew, dated):
     labeller = labeller_of(events, content_of(planted.topic_vectors()))
     assert not any(source["used"] for source in sources(labeller).values())
     assert "no source helps" in labeller.fitted.summary["verdict"]
-    choices, new = labeller.label(EVERYONE, per_item=10)
+    choices, new = labeller.label(labeller.snapshot, per_item=10)
     assert 0 < choices.pairs()[2].max() <= 0.01 and new.weights.max() <= 0.01
 
 
 def test_a_tiny_input_is_not_judged_and_gets_no_label_without_a_reason():
     labeller = labeller_of(histories_of([[0, 1], [0], [2]], 4), Content())
     assert "too few" in labeller.fitted.summary["verdict"]
-    choices, new = labeller.label(range(3), 2, 2)
+    choices, new = labeller.label(labeller.snapshot, 2, 2)
     assert choices.indices.tolist() == [[-1, -1], [1, -1], [-1, -1]] and not len(new.items)
     assert labeller.recommend(labeller.snapshot, 3).indices.tolist() == [[2, 3, -1], [1, 2, 3], [0, 1, 3]]
 
@@ -164,7 +162,7 @@ def test_a_tiny_input_is_not_judged_and_gets_no_label_without_a_reason():
 def test_users_who_have_everything_or_nothing():
     lists = [*planted.lists_of(planted.by_topic()), list(range(ITEMS)), np.array([], int)]
     labeller = labeller_of(histories_of(lists, ITEMS), Content())
-    assert (labeller.label(range(USERS, USERS + 1))[0].indices == -1).all()
+    assert (labeller.label(labeller.snapshot.select(np.array([USERS])))[0].indices == -1).all()
     everything, nothing = labeller.recommend(labeller.snapshot.select(np.arange(2) + USERS), 300).indices
     assert (everything == -1).all() and len(set(nothing)) == 300
     counts = labeller.snapshot.item_sums()
@@ -194,7 +192,7 @@ def test_odd_shapes_give_sound_labels(seed):
     graph = planted.undirected(random.integers(0, items + 2, (seed + 1, 2)), items + 2)
     content = Content.of(items, vectors, top_k_cosine(vectors, 5, workers=1), adjacency=graph)
     labeller = labeller_of(events, content, listed=random.integers(0, 1200, items) if seed % 2 else None)
-    choices, new = labeller.label(range(users), 200, 3)
+    choices, new = labeller.label(labeller.snapshot, 200, 3)
     rows, labelled, weights = map(np.concatenate, zip(choices.pairs(), new, strict=True))
     assert ((weights > 0) & (weights <= 1)).all() and len(set(zip(rows, labelled, strict=True))) == len(rows)
     assert not histories.matrix.toarray()[rows, labelled].any()

@@ -8,12 +8,11 @@ from edgelift.transforms.labels.new_items import Pairs, best_per_item, within_bu
 from tests.transforms.labels import planted
 from tests.transforms.labels.planted import ITEMS, TOPIC, TOPICS, USERS, content_of, labeller_of
 
-EVERYONE = range(USERS)
 CONTENT = content_of(planted.topic_vectors())
 
 
 def unsold_labels(labeller, per_item=10):
-    new = labeller.label(EVERYONE, per_item=per_item)[1]
+    new = labeller.label(labeller.snapshot, per_item=per_item)[1]
     return new.take(labeller.snapshot.item_sums()[new.items] == 0)
 
 
@@ -38,7 +37,7 @@ def test_a_share_of_the_places_goes_to_new_arrivals():
 
 def test_a_catalogue_that_is_mostly_unsold_is_taken_for_dead_stock_unless_listing_times_say_otherwise():
     random = np.random.default_rng(0)
-    lists = [user % 60 * TOPIC + random.permutation(5)[:3] for user in EVERYONE]
+    lists = [user % 60 * TOPIC + random.permutation(5)[:3] for user in range(USERS)]
     histories, is_arrival = planted.histories_of(lists, ITEMS, ordered=False), np.arange(ITEMS) % TOPIC == 7
     blind = unsold_labels(labeller_of(histories, CONTENT))
     told = unsold_labels(
@@ -79,5 +78,5 @@ def test_regrouping_equals_a_sort_and_the_budget_keeps_the_heaviest():
         for user in sorted(np.flatnonzero(pairs.items == item), key=lambda user: -pairs.weights[user])[:4]
     ]
     assert found.users.tolist() == expected
-    kept = within_budget(found, share=1, interactions=1500)
+    kept = found.take(within_budget(found.weights, share=1, interactions=1500))
     assert sorted(kept.weights) == sorted(found.weights)[-1500:]

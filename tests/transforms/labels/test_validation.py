@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from edgelift.transforms.labels.config import CONFIG
-from edgelift.transforms.labels.snapshots import Timeline
+from edgelift.transforms.labels.snapshots import Clock, Timeline
 from edgelift.transforms.labels.validation import Validation
 from tests.transforms.labels import planted
 from tests.transforms.labels.planted import dated_events, events_of
@@ -56,9 +56,9 @@ def test_rows_set_aside_have_no_say_in_the_base_and_no_basket_is_cut(split):
     aside = ~validation.folds[-1].past
     assert 0 < aside.mean() < 0.5
     assert pd.Series(aside).groupby([events.users, events.times]).nunique().max() == 1
-    assert validation.is_set_aside(events.users[aside], events.items[aside]).all()
+    assert validation.is_set_aside(validation.timeline, events.users[aside], events.items[aside]).all()
     changed = Validation.of(replace(events, items=np.where(aside, 49 - events.items, events.items)), split, 0)
-    np.testing.assert_equal(astuple(changed.base), astuple(validation.base))
+    np.testing.assert_equal(astuple(changed.base()), astuple(validation.base()))
 
 
 def test_the_protocol_falls_back_from_dates_to_order_to_random_rows():
@@ -80,4 +80,4 @@ def test_the_protocol_falls_back_from_dates_to_order_to_random_rows():
 def test_one_stray_date_does_not_move_the_clock():
     events = shop(0)
     strayed = replace(events, times=np.where(events.times == events.times.max(), 10**15, events.times))
-    np.testing.assert_array_equal(*(Timeline.of(each, "date", 0).ages for each in (events, strayed)))
+    np.testing.assert_array_equal(*(Timeline.of(each, Clock.of(each, "date", 0)).ages for each in (events, strayed)))
