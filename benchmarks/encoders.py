@@ -79,8 +79,7 @@ def text_vectors(split: ColdSplit, items: pd.Index, encoder: str, out: Path) -> 
     )
     vectors = graph.item_vectors()
     if vectors is None:
-        *parts, shape = (graph.kept_array(f"terms.{part}") for part in ("data", "indices", "indptr", "shape"))
-        vectors = sp.csr_array(tuple(parts), tuple(shape))
+        vectors = graph.kept_sparse("terms")
         vectors = vectors[:, np.unique(vectors.indices)]
     return vectors[graph.index("item", list(items))]
 

@@ -1,5 +1,6 @@
 """How work is compiled, cut into blocks and spread over a machine's cores."""
 
+import ctypes
 import os
 import re
 import sys
@@ -81,6 +82,12 @@ def one_native_thread() -> AbstractContextManager[Any]:
 def _native_pools(module_count: int) -> ThreadpoolController:
     """Finding the libraries takes milliseconds, and only an import can bring a new one."""
     return ThreadpoolController()
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what threads have freed, which over a long job adds up to gigabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def map_threads(

@@ -1,7 +1,7 @@
 # The figures of docs/benchmarks.md. They need EDGELIFT_DATA, and a machine that does nothing else.
 # `make bench-knn` runs one part, and `make --keep-going bench` goes on after a part that fails.
 BENCH := $(VENV)/bin/python -m benchmarks
-BENCHMARKS := main_job reading folding embedding search knn curvature flow hyperbolicity report exports training serving backtest scale cluster survey
+BENCHMARKS := main_job reading embedding search knn curvature flow hyperbolicity report exports training serving backtest scale long_log cluster survey
 
 .NOTPARALLEL:
 .PHONY: bench

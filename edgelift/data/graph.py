@@ -109,14 +109,29 @@ class Graph:
         return find_ids(values, self.nodes(node_type)["id"])
 
     def edge_blocks(
-        self, relation: str, columns: Sequence[str] | None = None, coded: bool = False
+        self,
+        relation: str,
+        columns: Sequence[str] | None = None,
+        coded: bool = False,
+        files: range | None = None,
     ) -> Iterator[pa.Table]:
-        """One relation's edges, a file at a time. `coded` text, as dictionaries, is quicker to number."""
+        """One relation's edges, a file at a time: all, or some `files` by number.
+
+        `coded` text, as dictionaries, is quicker to number.
+        """
         if relation not in self.manifest["edges"]:
             raise EdgeliftError(
                 f"{self.path} has no relation `{relation}`; it has {', '.join(self.relations)}."
             )
-        return self._read(f"edges/relation={relation}/", self.manifest["edges"][relation], columns, coded)
+        return self._read(
+            f"edges/relation={relation}/", self.manifest["edges"][relation], columns, coded, files
+        )
+
+    def file_count(self, relation: str) -> int:
+        return len(self._names(f"edges/relation={relation}/"))
+
+    def _names(self, folder: str) -> list[str]:
+        return [name for name in self._files if name.startswith(folder)]
 
     def edges(self, *relations: str) -> pa.Table:
         """The edges of some relations, or of all, with a `relation` column."""
@@ -272,26 +287,30 @@ class Graph:
         return sp.vstack(blocks, "csr")
 
     def _read(
-        self, folder: str, rows: int, columns: Sequence[str] | None = None, coded: bool = False
+        self,
+        folder: str,
+        rows: int,
+        columns: Sequence[str] | None = None,
+        coded: bool = False,
+        files: range | None = None,
     ) -> Iterator[pa.Table]:
-        """The parts in one folder, which must have `rows` rows in all."""
-        whole = _KINDS[folder.partition("/")[0]]
+        """The parts in one folder, which must have `rows` rows in all, or some of those `files`."""
+        whole, names = _KINDS[folder.partition("/")[0]], self._names(folder)
         wanted = stored = list(columns or whole.names)
         if self.manifest["format_version"] == 1:
             stored = [name for name in wanted if name not in schema.SINCE_FORMAT_2]
-        for name, path in self._files.items():
-            if name.startswith(folder):
-                try:
-                    part = storage.parse_parquet(self._content(name), columns and stored, coded)
-                except (OSError, ValueError, KeyError, pa.ArrowException) as error:
-                    raise self._fault(path) from error
-                if part.column_names != stored:
-                    raise _damaged(path)
-                rows -= len(part)
-                for missing in set(wanted) - set(stored):
-                    part = part.append_column(missing, pa.nulls(len(part), whole.field(missing).type))
-                yield part.select(wanted)
-        if rows:
+        for name in names if files is None else names[files.start : files.stop]:
+            try:
+                part = storage.parse_parquet(self._content(name), columns and stored, coded)
+            except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+                raise self._fault(self._files[name]) from error
+            if part.column_names != stored:
+                raise _damaged(self._files[name])
+            rows -= len(part)
+            for missing in set(wanted) - set(stored):
+                part = part.append_column(missing, pa.nulls(len(part), whole.field(missing).type))
+            yield part.select(wanted)
+        if rows and files is None:
             raise EdgeliftError(
                 f"{storage.join(self.path, folder)} does not have the rows that {MANIFEST} counts. {_REPEAT}"
             )

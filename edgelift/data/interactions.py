@@ -104,7 +104,7 @@ def fold(rows: pa.Table, rules: Rules, log: Log) -> Folded:
     """
     rows, dropped = usable_rows(rows, rules, log)
     user_ids, users = number_ids(rows["user"])
-    item_ids, items = number_ids(rows["item"], in_order=False)
+    item_ids, items = number_ids(rows["item"])
     draws = mix(hash_texts(user_ids, rules.seed)[users], hash_texts(item_ids, rules.seed)[items])
     given = values(rows, "split", TRAIN) if log.split == "given" else np.zeros(len(rows), np.int8)
     rows = with_columns(rows, user=users, item=items, draw=draws, split=given.astype(np.int8))

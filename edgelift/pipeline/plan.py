@@ -16,7 +16,14 @@ from edgelift.pipeline.stages.fold import FoldLog, LogRows
 from edgelift.pipeline.stages.given_rows import GivenRows
 from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.read import parallel_reads, reads
-from edgelift.pipeline.stages.search import IndexVectors, Nearest, Recall, SearchVectors
+from edgelift.pipeline.stages.search import (
+    BeginIndex,
+    ExactSearch,
+    IndexVectors,
+    Nearest,
+    Recall,
+    SearchVectors,
+)
 from edgelift.pipeline.stages.sources import Sources
 from edgelift.pipeline.stages.texts import ChooseTexts, ShortlistReviews, Texts
 from edgelift.pipeline.stages.validation import SetAside
@@ -44,7 +51,9 @@ def plan(inputs: Inputs, settings: Settings, has_text: bool, model: PlacedEncode
     sources = Sources(prepared, catalogue, aside, *_text(inputs, settings, aside, has_text, model))
     goals = [GivenRows(prepared), catalogue, *_relation_stages(sources, settings)]
     searches = [stage for level in levels(goals) for stage in level if isinstance(stage, Nearest)]
-    return goals + [Recall(nearest, settings.seed) for nearest in searches]
+    return goals + [
+        Recall(nearest, ExactSearch(nearest.search.index.begun, settings.seed)) for nearest in searches
+    ]
 
 
 def _relation_stages(sources: Sources, settings: Settings) -> Iterator[Stage]:
@@ -67,7 +76,8 @@ def _text(
     def nearest(vectors: Vectors, index: str = settings.index, name: str = "search") -> Nearest:
         # At least what the labeller needs, so that changing k, or the relations, searches nothing again.
         k = max(settings.k, CONFIG.text_width)
-        return Nearest(SearchVectors(IndexVectors(prepared, vectors, k, index, settings.memory_bytes)), name)
+        begun = BeginIndex(prepared, vectors, k, index, settings.memory_bytes)
+        return Nearest(SearchVectors(IndexVectors.after(begun)), name)
 
     texts = Texts(ChooseTexts(ShortlistReviews(prepared, settings.text, fitting)))
     embeds = model is not None and model.kind != "tfidf"

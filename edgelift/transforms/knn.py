@@ -3,7 +3,6 @@
 Rows are items and columns users for `item_knn`, and the other way round for `user_knn`.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,10 +39,20 @@ class KnnIndex(NamedTuple):
         if not (matrix.has_canonical_format and matrix.data.all()):
             matrix = matrix != 0
             matrix.sort_indices()
-        cap = hub_cap(matrix)
-        rows = np.arange(matrix.shape[0]) if targets is None else np.flatnonzero(targets)
-        shards = list(_inverted(matrix, _shards(matrix, rows, memory_bytes), cap))
-        return cls(Csr.from_arrays(matrix.indptr, matrix.indices), shards, cap)
+        return cls.of_lists(
+            Csr.from_arrays(matrix.indptr, matrix.indices), matrix.shape[1], memory_bytes, targets
+        )
+
+    @classmethod
+    def of_lists(cls, rows: Csr, width: int, memory_bytes: int, targets: np.ndarray | None) -> Self:
+        """From each row's sorted columns. It takes four more bytes an entry, and no others."""
+        numbers = np.arange(len(rows.offsets) - 1)
+        cap = hub_cap(_column_counts(rows, numbers, width))
+        shards, room = [], np.full(width, cap or len(numbers))
+        for shard in _shards(rows, numbers if targets is None else np.flatnonzero(targets), memory_bytes):
+            shards.append(transposed(rows, width, shard, room))
+            room -= shards[-1].lengths()
+        return cls(rows, shards, cap)
 
     def search(self, block: range, k: int) -> Neighbours:
         """The top `k` of a block of rows. Under a cap a neighbour may be missed, but every score is exact."""
@@ -65,50 +74,66 @@ class KnnIndex(NamedTuple):
         return rescored
 
 
-def hub_cap(matrix: sp.csr_array) -> int | None:
+def hub_cap(degrees: np.ndarray) -> int | None:
     """How many rows a column may propose if the search is to stay within its allowance; None for all."""
-    degrees = np.bincount(matrix.indices).astype(np.int64)
-    allowance = max(EXACT_STEPS, STEPS_PER_ENTRY * matrix.nnz)
+    entries = int(degrees.sum())
+    allowance = max(EXACT_STEPS, STEPS_PER_ENTRY * entries)
     if degrees @ degrees <= allowance:
         return None
-    degrees.sort()
-    steps = np.cumsum(degrees**2) + degrees * (matrix.nnz - np.cumsum(degrees))
+    degrees = np.sort(degrees)
+    steps = np.cumsum(degrees**2) + degrees * (entries - np.cumsum(degrees))
     exact = degrees[steps <= allowance]
-    return int((allowance - exact @ exact) // (matrix.nnz - exact.sum()))
+    return int((allowance - exact @ exact) // (entries - exact.sum()))
 
 
-def _shards(matrix: sp.csr_array, rows: np.ndarray, memory_bytes: int) -> list[np.ndarray]:
+def _shards(matrix: Csr, rows: np.ndarray, memory_bytes: int) -> list[np.ndarray]:
     """The rows by degree and then index, in runs whose inverted lists take about half of the memory at most.
 
     That is the order in which a column proposes them, since sharing it raises a small row's cosine most.
     """
-    degrees = np.diff(matrix.indptr)
-    rows = rows[sort_order(degrees[rows])].astype(np.uint16 if matrix.shape[0] < 2**16 else np.uint32)
+    degrees = matrix.lengths()
+    rows = rows[sort_order(degrees[rows])].astype(np.uint16 if len(degrees) < 2**16 else np.uint32)
     shard = (
         np.cumsum(degrees[rows], dtype=np.int64) * np.dtype(np.uint32).itemsize // max(memory_bytes // 2, 1)
     )
     return np.split(rows, np.flatnonzero(group_starts(shard))[1:])
 
 
-def _inverted(matrix: sp.csr_array, shards: list[np.ndarray], cap: int | None) -> Iterator[Csr]:
-    """For each shard, the rows that each column proposes. Over all shards, it proposes its first `cap`."""
-    pattern = sp.csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
-    room = np.full(matrix.shape[1], cap or 0)
-    for shard in shards:
-        columns = pattern[shard].tocsc()
-        offsets, rows = columns.indptr, shard.take(columns.indices)
-        if cap:
-            counts = np.minimum(np.diff(offsets), room)
-            rows = rows[np.arange(len(rows)) < np.repeat(offsets[:-1] + counts, np.diff(offsets))]
-            offsets, room = np.concatenate([[0], np.cumsum(counts)]), room - counts
-        # The rows keep their type, which has 16 bits if those suffice.
-        yield Csr.from_arrays(offsets)._replace(columns=read_only(rows, rows.dtype))
+def transposed(rows: Csr, width: int, order: np.ndarray | None = None, room: np.ndarray | None = None) -> Csr:
+    """For each column, the rows that have it: all, or as many as its `room` of those in `order`.
+
+    They keep the type of `order`, which has 16 bits if those suffice.
+    """
+    order = np.arange(len(rows.offsets) - 1, dtype=np.uint32) if order is None else order
+    counts = _column_counts(rows, order, width)
+    offsets = np.concatenate([[0], np.cumsum(counts if room is None else np.minimum(counts, room))])
+    listed = np.empty(offsets[-1], order.dtype)
+    _list_rows(rows, order.astype(np.int64), offsets[:-1].copy(), offsets[1:], listed)
+    return Csr.from_arrays(offsets)._replace(columns=read_only(listed, listed.dtype))
+
+
+def _column_counts(rows: Csr, order: np.ndarray, width: int) -> np.ndarray:
+    counts = np.zeros(width, np.int64)
+    _list_rows(rows, order.astype(np.int64), counts, np.zeros(width, np.int64), np.empty(0, np.uint32))
+    return counts
 
 
 def cosine_knn(matrix: sp.sparray | sp.spmatrix, k: int, workers: int | None = None) -> Neighbours:
     """Every row's top `k` other rows. Any value but 0 counts as 1. Neighbours share a column at least."""
     index, work = KnnIndex.of(matrix), blocks(matrix.shape[0], BLOCK_ROWS) or [range(0)]
     return Neighbours.stack(map_threads(lambda block: index.search(block, k), work, workers))
+
+
+@kernel
+def _list_rows(
+    rows: Csr, order: np.ndarray, places: np.ndarray, ends: np.ndarray, listed: np.ndarray
+) -> None:
+    """A counting sort. Every entry moves its column's place on, but only those before its end are listed."""
+    for row in order:
+        for column in rows.columns[rows.offsets[row] : rows.offsets[row + 1]]:
+            if places[column] < ends[column]:
+                listed[places[column]] = row
+            places[column] += 1
 
 
 @kernel

@@ -43,7 +43,7 @@ def test_a_flipped_bit_in_an_edges_weight_is_noticed(folder):
 def test_a_damaged_kept_array_is_refused_or_reads_the_same(folder):
     graph = load(folder)
     sound, refused = graph.item_vectors().copy(), 0
-    path = folder / "_work" / graph.manifest["kept"]["vectors"]["file"]
+    path = folder / "_work" / graph.kept_files("vectors")[0]["file"]
     for _ in flipped(path, range(0, path.stat().st_size, 3)):
         try:
             np.testing.assert_array_equal(graph.item_vectors(), sound)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import scipy.sparse as sp
 
 from edgelift.errors import EdgeliftError
+from edgelift.pipeline.stages import search
 from edgelift.transforms import semantic
 from edgelift.transforms.vectoriser import TextVectoriser
 from tests.pipeline.helpers import run
@@ -50,10 +50,11 @@ def test_an_item_not_on_offer_is_no_target_but_keeps_its_own_list(catalogue, tmp
 
 
 def test_each_shard_is_indexed_once(tmp_path, monkeypatch):
-    built, build = [], semantic.build_index
+    built, begin = [], search.begin_index
     monkeypatch.setattr("edgelift.transforms.semantic.plan.MIN_BLOCK", 100)
+    monkeypatch.setattr(search, "MERGED_ITEMS", 70)
     monkeypatch.setattr(
-        semantic, "build_index", lambda plan, shard, *rest: built.append(shard) or build(plan, shard, *rest)
+        search, "begin_index", lambda plan, shard, *rest: built.append(shard) or begin(plan, shard, *rest)
     )
     monkeypatch.setattr(semantic.search, "build_index", None)
     ids, vectors = [f"i{item:03}" for item in range(300)], np.random.default_rng(0).normal(size=(300, 8))
@@ -63,6 +64,27 @@ def test_each_shard_is_indexed_once(tmp_path, monkeypatch):
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     nearest = np.argsort(-unit @ unit.T)[:, 1:11]
     assert lists(graph, "semantic") == dict(zip(ids, np.array(ids)[nearest].tolist(), strict=True))
+
+
+@pytest.mark.parametrize("memory_gb", [4, 1e-6])
+def test_an_index_built_in_jobs_finds_what_brute_force_does(catalogue, tmp_path, monkeypatch, memory_gb):
+    for name, value in {
+        "transforms.semantic.search.EXACT_SPARSE_WORK": 0,
+        "transforms.semantic.plan.MIN_BLOCK": 80,
+        "transforms.semantic.pruned_index.ROW_JOB_ROWS": 30,
+        "transforms.semantic.pruned_index.TERM_JOB_ENTRIES": 100,
+        "pipeline.stages.search.MERGED_ITEMS": 70,
+        "pipeline.stages.texts.TEXTS_PER_BLOCK": 10,
+    }.items():
+        monkeypatch.setattr(f"edgelift.{name}", value)
+    graph = run(catalogue[0], tmp_path, items=catalogue[1], relations="semantic", memory_gb=memory_gb)
+    assert len(list(tmp_path.glob("_work/stages/IndexVectors-*/*.by_term.values.npy"))) > 5
+    assert len(graph.kept_files("terms.data")) > 2 and graph.manifest["search"]["recall"] == 1
+    terms = graph.kept_sparse("terms")
+    cosines, found = (terms @ terms.T).toarray(), graph.matrix("semantic", "item", "item")
+    np.testing.assert_allclose(found.data, cosines[found.nonzero()], atol=1e-6)
+    np.fill_diagonal(cosines, 0)
+    np.testing.assert_allclose(np.sort(found.toarray())[:, -10:], np.sort(cosines)[:, -10:], atol=1e-6)
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +113,7 @@ def test_a_new_text_gets_the_dense_vector_that_the_run_would_give(catalogue, emb
 def test_a_new_text_gets_the_terms_that_the_run_would_give(catalogue, tmp_path):
     graph = run(catalogue[0], tmp_path, items=catalogue[1], relations="semantic")
     dense, terms = TextVectoriser.of(graph).encode(list(catalogue[1].title))
-    kept = sp.csr_array(
-        tuple(graph.kept_array(f"terms.{part}") for part in ("data", "indices", "indptr")), terms.shape
-    )
+    kept = graph.kept_sparse("terms")
     assert dense is None
     assert kept.nnz
     assert abs(terms - kept).max() < 1e-6

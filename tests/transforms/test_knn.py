@@ -43,7 +43,7 @@ def test_equals_brute_force(seed, k, rows):
 
 @pytest.mark.parametrize("cap", [None, 4])
 def test_shards_and_blocks_change_nothing(cap, monkeypatch):
-    monkeypatch.setattr(knn, "hub_cap", lambda matrix: cap)
+    monkeypatch.setattr(knn, "hub_cap", lambda degrees: cap)
     matrix = sp.csr_array(random_matrix(1, 200))
     whole, sharded = knn.KnnIndex.of(matrix), knn.KnnIndex.of(matrix, memory_bytes=800)
     assert len(sharded.shards) > 2
@@ -68,7 +68,7 @@ def test_a_hub_is_capped_but_every_score_stays_exact(monkeypatch):
     allowance = int(degrees[1:] @ degrees[1:]) + 400 * 100
     monkeypatch.setattr(knn, "EXACT_STEPS", allowance)
     monkeypatch.setattr(knn, "STEPS_PER_ENTRY", 0)
-    cap = knn.hub_cap(matrix)
+    cap = knn.hub_cap(np.bincount(matrix.indices))
     assert degrees @ np.minimum(degrees, cap) <= allowance < degrees @ np.minimum(degrees, cap + 1)
 
     found, truth = as_lists(knn.cosine_knn(matrix, 5)), brute_force(dense, 400)

@@ -5,7 +5,7 @@ likewise from its items. A sample is the edges whose ends both rank below a thre
 fewer customers. Smaller samples nest inside larger ones, so the threshold can fall while edges are read.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,6 +26,16 @@ COMMON_SHARE = 0.9
 
 
 @dataclass(frozen=True)
+class NumberedEdges:
+    """A block of one relation's edges, with the `Graph`'s numbers for their ends."""
+
+    relation: str
+    sources: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
 class RunEdges:
     """`edge_list` has `interaction` first, and may be a sample. The counts are those of the whole run."""
 
@@ -38,6 +48,8 @@ class RunEdges:
     label_weights: np.ndarray  # their total weight
     #: The `relation`, `value` and `share` of items of each attribute value that was left out.
     common_values: list[dict[str, Any]]
+    #: Gives all of the run's edges, a block at a time.
+    blocks: Callable[[], Iterable[NumberedEdges]]
 
     @classmethod
     def read(cls, run: Graph, seed: int = 0, max_rows: int | None = None, lengths: str | None = None) -> Self:
@@ -46,15 +58,28 @@ class RunEdges:
             raise EdgeliftError(
                 f"A run has no column {lengths!r}. Give --lengths weight, for lengths of 1 / weight."
             )
-        nodes, (users, items) = run.nodes(), (run.manifest["nodes"][kind] for kind in ("user", "item"))
-        nodes = nodes.select(["type", "id", "title"])
+        held = [block for relation in connections(run) for block in number_edges(run, relation)]
+        return cls.of(run, lambda: held, seed, max_rows, lengths is not None)
+
+    @classmethod
+    def of(
+        cls,
+        run: Graph,
+        blocks: Callable[[], Iterable[NumberedEdges]],
+        seed: int,
+        max_rows: int | None,
+        has_lengths: bool = False,
+    ) -> Self:
+        """`blocks` gives the relations in the order of `connections`."""
+        nodes, (users, items) = named_nodes(run), (run.manifest["nodes"][kind] for kind in ("user", "item"))
         ranks = np.random.default_rng(seed).random(len(nodes), np.float32)
         (interactions, labels, attributes), weights = (
             np.zeros((3, len(nodes)), np.int32),
             np.zeros(len(nodes)),
         )
         held, threshold = [], 1.0
-        for name, sources, targets, weight in _numbered_blocks(run):
+        for numbered in blocks():
+            name, sources, targets, weight = vars(numbered).values()
             inherits = slice(None) if name in USER_TO_ITEM else targets >= users + items
             np.minimum.at(ranks, targets[inherits], ranks[sources[inherits]])
             for ends in (sources, targets):
@@ -64,7 +89,7 @@ class RunEdges:
                     np.add.at(labels, ends[weight > 0], np.int32(1))
                     np.add.at(weights, ends, weight.astype(float))
             block = EdgeList(nodes, sources, targets, slices({name: len(sources)}))
-            if lengths:
+            if has_lengths:
                 block = replace(block, lengths=weight).filter(weight > 0)
             held.append(_below(block, ranks, threshold))
             if max_rows and sum(len(each.sources) for each in held) > max_rows:
@@ -85,7 +110,7 @@ class RunEdges:
             edge_list = replace(edge_list, ignored_weights=("weight",))
         else:
             edge_list = replace(edge_list, lengths=1 / edge_list.lengths.astype(float))
-        return cls(edge_list, ranks, users, threshold, interactions, labels, weights, common)
+        return cls(edge_list, ranks, users, threshold, interactions, labels, weights, common, blocks)
 
     @property
     def user_share(self) -> float:
@@ -103,12 +128,20 @@ class RunEdges:
         return replace(self, edge_list=_below(self.edge_list, self.ranks, threshold), threshold=threshold)
 
 
-def _numbered_blocks(run: Graph) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each block's relation, sources, targets and weights."""
-    for name in sorted(set(run.relations) - set(NOT_CONNECTIONS), key=[*USER_TO_ITEM, *run.relations].index):
-        tables = run.edge_blocks(name, ["src_type", "src", "dst_type", "dst", "weight"], coded=True)
-        for block in _joined(tables, run.node_count):
-            yield name, *run.numbers(block), block["weight"].to_numpy()
+def named_nodes(run: Graph) -> pa.Table:
+    return run.nodes().select(["type", "id", "title"])
+
+
+def connections(run: Graph) -> list[str]:
+    """The relations to read, in order."""
+    return sorted(set(run.relations) - set(NOT_CONNECTIONS), key=[*USER_TO_ITEM, *run.relations].index)
+
+
+def number_edges(run: Graph, relation: str, files: range | None = None) -> Iterator[NumberedEdges]:
+    """One relation's edges, or those in some of its `files`."""
+    tables = run.edge_blocks(relation, ["src_type", "src", "dst_type", "dst", "weight"], True, files)
+    for block in _joined(tables, run.node_count):
+        yield NumberedEdges(relation, *run.numbers(block), block["weight"].to_numpy())
 
 
 def _joined(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:

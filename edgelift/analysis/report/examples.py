@@ -1,14 +1,12 @@
 """A few users and items with their new edges, so that a reader can judge those by eye."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from edgelift.analysis.graph.run_edges import RunEdges
 from edgelift.analysis.report.coverage import segments
-from edgelift.data.graph import Graph
 
 ROWS = 4
 EXAMPLES = {"user": 3, "item": 3}
@@ -22,27 +20,21 @@ class Example(NamedTuple):
     neighbours: dict[str, list[tuple[str, float]]]
 
 
-def choose(run: Graph, edges: RunEdges, seed: int) -> list[Example]:
+def choose(edges: RunEdges, seed: int) -> list[Example]:
     """Drawn at random from the cold, the tail and the rest in turn, never picked for looking good."""
-    random, found, edge_list = np.random.default_rng(seed), [], edges.edge_list
+    random, found, name = np.random.default_rng(seed), [], edges.edge_list.name
+    candidates = {kind: _candidates(edges, kind, 8 * count, random) for kind, count in EXAMPLES.items()}
+    lists = _lists(edges, np.concatenate(list(candidates.values())))
     for node_type, count in EXAMPLES.items():
-        relations = [relation for relation in RELATIONS[node_type] if relation in run.relations]
-        if not set(relations) - {"interaction"}:
-            continue
-        nodes = _candidates(edges, node_type, 8 * count, random)
-        ids = edge_list.nodes["id"].take(nodes).combine_chunks()
-        tables = {relation: _edges_from(run, relation, ids) for relation in relations}
         shown = []
-        for node, node_id in zip(nodes.tolist(), ids, strict=True):
-            lists = {
-                relation: [(edge_list.name(row["target"]), row["weight"]) for row in rows.to_pylist()]
-                for relation, table in tables.items()
-                if (rows := table.filter(pc.equal(table["src"], node_id)).slice(0, ROWS))
-            }
-            if lists.keys() - {"interaction"}:
-                shown.append(Example(edge_list.name(node), int(edges.interactions[node]), lists))
-            if len(shown) == count:
-                break
+        for node in candidates[node_type].tolist():
+            own = {relation: rows for relation in RELATIONS[node_type] if (rows := lists[relation, node])}
+            if own.keys() - {"interaction"} and len(shown) < count:
+                named = {
+                    relation: [(name(item), weight) for item, weight in rows]
+                    for relation, rows in own.items()
+                }
+                shown.append(Example(name(node), int(edges.interactions[node]), named))
         found += sorted(shown, key=lambda example: example.interactions)
     return found
 
@@ -54,9 +46,17 @@ def _candidates(edges: RunEdges, node_type: str, count: int, random: np.random.G
     return np.concatenate(drawn)[np.argsort(turns, kind="stable")[:count]]
 
 
-def _edges_from(run: Graph, relation: str, ids: pa.Array) -> pa.Table:
-    """Some nodes' edges to items, latest or best first."""
-    blocks = run.edge_blocks(relation, ["src", "dst", "weight", "position"])
-    table = pa.concat_tables(block.filter(pc.is_in(block["src"], ids)) for block in blocks)
-    table = table.append_column("target", [run.index("item", table["dst"]) + run.offsets["item"]])
-    return table.sort_by([("position", "descending"), ("weight", "descending")])
+def _lists(edges: RunEdges, nodes: np.ndarray) -> dict[tuple[str, int], list[tuple[int, float]]]:
+    """By relation and node, its first few items and weights. Interactions are stored oldest first."""
+    is_wanted, found = np.bincount(nodes, minlength=len(edges.ranks)) > 0, defaultdict(list)
+    for block in edges.blocks():
+        if any(block.relation in relations for relations in RELATIONS.values()):
+            rows = np.flatnonzero(is_wanted[block.sources])
+            columns = (column[rows].tolist() for column in (block.sources, block.targets, block.weights))
+            for node, item, weight in zip(*columns, strict=True):
+                found[block.relation, node].append((item, weight))
+    for (relation, _), pairs in found.items():
+        pairs[:] = (pairs[::-1] if relation == "interaction" else sorted(pairs, key=lambda pair: -pair[1]))[
+            :ROWS
+        ]
+    return found

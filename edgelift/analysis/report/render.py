@@ -93,7 +93,7 @@ def render_run(geometry: dict[str, Any], edges: RunEdges, run: Graph) -> str:
         protocol=PROTOCOLS.get(labeller.get("protocol"), ""),
         recall_chart=recalls and charts.bars(recalls),
         source_chart=sources and charts.bars(sources, lambda gain: page.decimal(gain, 4)),
-        examples=examples.choose(run, edges, geometry["settings"]["seed"]),
+        examples=examples.choose(edges, geometry["settings"]["seed"]),
         **_geometry(geometry, edge_list, degrees),
     )
 

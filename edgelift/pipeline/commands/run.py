@@ -115,7 +115,6 @@ def _build(
     from edgelift.pipeline.engine import runners
     from edgelift.pipeline.plan import plan
     from edgelift.pipeline.stages.embed import PlacedEncoder
-    from edgelift.pipeline.stages.report import Report
     from edgelift.transforms.semantic import check_index
 
     check_index(settings.index)
@@ -123,6 +122,8 @@ def _build(
     model = PlacedEncoder.placed(spec, work, elsewhere) if spec else None
     goals = plan(inputs.placed(work, elsewhere), settings, has_text, model)
     if settings.report:
-        goals = [*goals, Report(goals, run_metadata)]
+        from edgelift.pipeline.stages.report import report_stage
+
+        goals = [*goals, report_stage(goals, run_metadata)]
     runners.execute(goals, work, settings.runner, settings.workers, settings.beam_options, settings.quiet)
     return collect(work, goals, run_metadata)

@@ -25,7 +25,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 import xxhash
 
-from edgelift.compute import available_cores
+from edgelift.compute import available_cores, release_freed_memory
 from edgelift.data import buckets, disk, storage
 from edgelift.data.graph import WORK
 
@@ -210,6 +210,7 @@ class Work:
             if _Process.level != (self.job, level):
                 _Process.level, _Process.loaded = (self.job, level), {}
                 pa.default_memory_pool().release_unused()
+                release_freed_memory()
 
     def stop(self) -> None:
         """Make this process's blocks give up at their next write."""

@@ -66,7 +66,7 @@ class Catalogue(Stage):
         rows = required(work, self.prepared.metadata)
         items = self.prepared.described_items(work)
         read, rows, items = len(rows), rows.filter(items >= 0), items[items >= 0]
-        kept = len(np.unique(items))
+        kept = int(np.count_nonzero(np.bincount(items)))
         dropped = {"outside_catalogue": read - len(rows), "merged_duplicate": len(rows) - kept}
         out.add_to_manifest(rows={"items": {"kept": kept, "dropped": dropped}})
 

@@ -13,7 +13,8 @@ from edgelift.pipeline.stages.prepare import Prepare
 from edgelift.pipeline.stages.sources import Sources
 from edgelift.transforms import knn
 
-BLOCK_ROWS = 8192
+#: A block clears arrays as long as all rows, so blocks grow rather than pass a number.
+BLOCK_ROWS, MAX_BLOCKS = 8192, 256
 
 
 def relation_stages(sources: Sources, settings: Settings) -> list[Stage]:
@@ -34,15 +35,18 @@ class IndexInteractions(Stage):
     memory_bytes: int
 
     def run(self, work: Work, block: None, out: Output) -> None:
-        matrix = self.prepared.histories(work).matrix
-        matrix, targets = (
-            (matrix, None) if self.node_type == "user" else (matrix.T.tocsr(), self.prepared.offered(work))
-        )
-        rows, shards, cap = knn.KnnIndex.of(matrix, self.memory_bytes, targets)
+        histories = self.prepared.histories(work)
+        users, items, memory = histories.user_count, histories.item_count, self.memory_bytes
+        rows = knn.transposed(Csr.from_arrays(histories.offsets, histories.items), items)
+        if self.node_type == "item":
+            rows, shards, cap = knn.KnnIndex.of_lists(rows, users, memory, self.prepared.offered(work))
+        else:  # Transposed twice, a user's items are sorted.
+            rows = knn.transposed(rows, users)
+            rows, shards, cap = knn.KnnIndex.of_lists(rows, items, memory, None)
         for number, lists in enumerate([rows, *shards]):
             out.array(f"{number}.offsets", lists.offsets)
             out.array(f"{number}.columns", lists.columns)
-        out.metadata.update(rows=matrix.shape[0], shards=len(shards), cap=cap)
+        out.metadata.update(rows=len(rows.offsets) - 1, shards=len(shards), cap=cap)
         if cap is not None:
             hub = "an item" if self.node_type == "user" else "a user"
             sentence = (
@@ -69,7 +73,8 @@ class KnnEdges(Stage):
     k: int
 
     def blocks(self, work: Work) -> Sequence[range]:
-        return blocks(work.value(self.index, "rows"), BLOCK_ROWS)
+        rows = work.value(self.index, "rows")
+        return blocks(rows, max(BLOCK_ROWS, -(-rows // MAX_BLOCKS)))
 
     def run(self, work: Work, block: range, out: Output) -> None:
         index = self.index

@@ -14,7 +14,6 @@ from edgelift.data import account, joins, metadata, tally
 from edgelift.data.arrays import (
     Column,
     find_ids,
-    merge_ids,
     number_ids,
     select_present,
     where,
@@ -25,6 +24,7 @@ from edgelift.data.histories import Histories
 from edgelift.data.rules import STRICT_SPLITS, Rules
 from edgelift.data.splits import TEST, TRAIN, VALID
 from edgelift.errors import EdgeliftError
+from edgelift.kernels.sorted_ids import find_in_sorted, sorted_union
 from edgelift.pipeline.engine.block_store import Output, Work
 from edgelift.pipeline.stage import Stage
 from edgelift.pipeline.stages.fold import FoldLog
@@ -56,27 +56,23 @@ class Prepare(Stage):
             raise EdgeliftError(_why_no_rows(self.rules, dropped, totals))
         logged = self._logged_items(work, only_training=log.split in STRICT_SPLITS)
         described = self._described(work) if self.metadata else None
-        cold = (
-            pa.array([], pa.string())
-            if described is None or self.rules.k_core
-            else pc.unique(described["id"])
-        )
-        if log.linked is not None:
-            cold = cold.filter(pc.is_in(cold, log.linked))
-        items, _ = number_ids(pa.chunked_array([logged, cold]))
+        listed, listings = number_ids(pa.array([], pa.string()) if described is None else described["id"])
+        cold = listed if log.linked is None else listed.filter(pc.is_in(listed, log.linked))
+        items = logged if self.rules.k_core else sorted_union(logged, cold)
         users, counts = self._number(work, items, out)
         if not counts[TRAIN]:
             remedy = "Choose a later --cut" if self.rules.cut else "Use `--split none`, or give more rows"
             raise EdgeliftError(f"The `{log.split}` split leaves no training row. {remedy}.")
 
         out.table("items", pa.table({"id": items}))
-        out.array("logged", find_ids(items, logged) >= 0)
+        out.array("logged", find_in_sorted(items, logged) >= 0)
         if described is not None:
+            out.array("described", places := find_in_sorted(listed, items)[listings])
             join = checked_join(
                 logged, described["id"], self.metadata, "Name the id column with --item-columns id=NAME"
             )
             out.add_to_manifest(joins={"items": join})
-        self._offer(work, items, described, out)
+        self._offer(work, items, None if described is None else (described, places), out)
         dropped["outside_catalogue"] = sum(each["pairs"] for each in folds) - sum(counts)
         out.metadata.update(
             ordered=bool(log.filled & {"time", "position"}),
@@ -101,7 +97,7 @@ class Prepare(Stage):
             keys = work.table(self.folded, "keys", number)
             keys = where(keys, keys["split"].to_numpy() == TRAIN) if only_training else keys
             present = np.flatnonzero(np.bincount(keys["item"].to_numpy()))
-            found, _ = merge_ids(found, self.folded.ids(work, "items", number).take(present))
+            found = sorted_union(found, self.folded.ids(work, "items", number).take(present))
         return found
 
     def _number(self, work: Work, items: pa.Array, out: Output) -> tuple[pa.ChunkedArray, list[int]]:
@@ -111,7 +107,7 @@ class Prepare(Stage):
         lengths, histories, counts = [np.zeros(1, np.int64)], [], np.zeros(3, np.int64)
         for number in self.folded.numbers(work):
             keys, ids = work.table(self.folded, "keys", number), self.folded.ids(work, "users", number)
-            indices = find_ids(self.folded.ids(work, "items", number), items)
+            indices = find_in_sorted(self.folded.ids(work, "items", number), items)
             keys = with_columns(keys, item=indices[keys["item"].to_numpy()])
             keys = where(keys, keys["item"].to_numpy() >= 0)
             training = where(keys, keys["split"].to_numpy() == TRAIN)
@@ -133,13 +129,17 @@ class Prepare(Stage):
         out.metadata.update(users=bounds[-1], user_bounds=bounds, pairs=int(counts[TRAIN]))
         return pa.chunked_array(users), counts.tolist()
 
-    def _offer(self, work: Work, items: pa.Array, described: pa.Table | None, out: Output) -> None:
-        """Store which items may be the target of an added edge, and since when each is listed."""
+    def _offer(
+        self, work: Work, items: pa.Array, described: tuple[pa.Table, np.ndarray] | None, out: Output
+    ) -> None:
+        """Store which items may be the target of an added edge, and since when each is listed.
+
+        `described` has the rows of metadata, and the item of each.
+        """
         offered, listed = np.ones(len(items), bool), None
         if described is not None:
-            out.array("described", places := find_ids(described["id"], items))
-            offered = metadata.available(described, places, len(items))
-            listed = metadata.listing_times(described, places, len(items))
+            offered = metadata.available(*described, len(items))
+            listed = metadata.listing_times(*described, len(items))
         counts: dict[str, Any] = {"unavailable": int((~offered).sum()), "excluded": 0}
         if (named := gather(work, self.excluded)) is not None:
             ids = pc.unique(named["item"])
@@ -197,7 +197,7 @@ class Prepare(Stage):
 
     def histories(self, work: Work) -> Histories:
         def load() -> Histories:
-            offsets, items = (np.array(work.array(self, name)) for name in ("offsets", "histories"))
+            offsets, items = (work.array(self, name) for name in ("offsets", "histories"))
             return Histories(offsets, items, work.value(self, "items"), work.value(self, "ordered"))
 
         return work.shared((self.key, "histories"), load)

@@ -46,7 +46,7 @@ class SemanticEdges(Stage):
     named: bool
 
     def blocks(self, work: Work) -> Sequence[range]:
-        if self.named and not self.nearest.search.vectors.usable(work):
+        if self.named and not len(self.nearest.search.vectors.usable(work)):
             raise _no_text()
         return blocks(work.value(self.prepared, "items"), EDGES_PER_FILE // self.k)
 

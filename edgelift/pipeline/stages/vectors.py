@@ -43,9 +43,11 @@ class Vectors(Stage):
         counts, widths = zip(*(each["shape"] for each in work.metadata(self)), strict=True)
         return sum(counts), widths[0]
 
-    def usable(self, work: Work) -> int:
-        """How many items have a vector."""
-        return sum(each["usable"] for each in work.metadata(self))
+    def usable(self, work: Work) -> np.ndarray:
+        """The items that have a vector."""
+        return work.shared(
+            (self.key, "usable"), lambda: np.flatnonzero(work.joined(self, "usable")).astype(np.int32)
+        )
 
     @staticmethod
     def store(out: Output, matrix: np.ndarray | sp.csr_array) -> None:
@@ -55,6 +57,7 @@ class Vectors(Stage):
         else:
             out.sparse("vectors", matrix, keep_as="terms")
             usable = np.diff(matrix.indptr) > 0
+        out.array("usable", usable)
         out.metadata.update(shape=matrix.shape, usable=int(usable.sum()))
 
 

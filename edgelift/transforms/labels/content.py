@@ -135,7 +135,8 @@ def nearby_nodes(
 def shared_columns(matrix: sp.csr_array) -> np.ndarray | None:
     """Numbers from 1 for the columns that several rows have, and 0 for the rest; None if there are none."""
     counts = np.zeros(matrix.shape[1], np.int32)
-    np.add.at(counts, matrix.indices, np.int32(1))
+    for part in blocks(matrix.nnz, 1 << 20):  # NumPy would make all indices 64 bits wide at once.
+        np.add.at(counts, matrix.indices[part.start : part.stop], np.int32(1))
     shared = counts > 1
     return np.cumsum(shared, dtype=np.int32) * shared if shared.any() else None
 

@@ -1,12 +1,15 @@
 """Exact search among sparse vectors, through an inverted index: each term's posting list of rows."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from edgelift.compute import map_threads
 from edgelift.kernels.csr import Csr, read_only
 from edgelift.kernels.neighbours import Neighbours
-from edgelift.kernels.norms import unit_rows
+from edgelift.kernels.norms import row_norms, unit_rows
 from edgelift.kernels.top_k import top_k_product
 from edgelift.transforms.semantic.cosine import earlier_duplicates
 from edgelift.transforms.semantic.index import Arrays, Index
@@ -20,24 +23,34 @@ class InvertedIndex(Index):
     def __init__(self, vectors: csr_array, k: int, arrays: Arrays) -> None:
         super().__init__(vectors, k, arrays)
         self.rows, self._numbers = read_only(arrays["rows"], np.int32), _numbered(arrays["terms"], vectors)
-        self.by_term = stored_csr(arrays, "by_term")
 
     @classmethod
     def build(cls, vectors: csr_array, rows: np.ndarray, k: int, workers: int = 1) -> "InvertedIndex":
-        used = np.zeros(vectors.shape[1], bool)
-        used[vectors.indices[vectors.indptr[rows[0]] : vectors.indptr[rows[-1] + 1]]] = True
-        terms = np.flatnonzero(used)
-        numbers, pieces = _numbered(terms, vectors), np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
-        by_row = vstack(
-            map_threads(lambda piece: _unit_rows(vectors[piece], numbers), pieces, workers), "csr"
-        )
-        by_row = csr_array((by_row.data, by_row.indices, by_row.indptr), (len(rows), len(terms) + 1))
+        return cls.begin(vectors, rows, k).filled(workers)
+
+    @classmethod
+    def begin(cls, vectors: csr_array, rows: np.ndarray, k: int) -> "InvertedIndex":
+        """With its rows and their norms, and its terms and their frequencies, but no lists yet."""
+        frequencies, hashes, norms = np.zeros(vectors.shape[1], np.int32), [], []
+        multipliers = np.random.default_rng(0).random(vectors.shape[1])
+        for piece in _pieces(rows):
+            np.add.at(frequencies, (part := vectors[piece]).indices, np.int32(1))
+            norms.append(row_norms(part))
+            hashes.append(part @ multipliers / norms[-1])
         # Of each group of equal rows, all but the first k + 1 lose every tie.
-        kept = earlier_duplicates(by_row @ np.random.default_rng(0).standard_normal(len(terms) + 1)) <= k
-        by_term = Csr.of((by_row if kept.all() else by_row[kept]).tocsc())
-        return InvertedIndex(
-            vectors, k, {"rows": rows[kept], "terms": terms, **csr_arrays(by_term, "by_term")}
-        )
+        kept = earlier_duplicates(np.concatenate(hashes)) <= k
+        np.subtract.at(frequencies, vectors[rows[~kept]].indices, np.int32(1))
+        terms = np.flatnonzero(frequencies)
+        by_row = {"rows": rows[kept], "norms": np.concatenate(norms)[kept]}
+        return InvertedIndex(vectors, k, by_row | {"terms": terms, "frequencies": frequencies[terms]})
+
+    def filled(self, workers: int) -> "InvertedIndex":
+        by_row = vstack(map_threads(self.numbered, _pieces(self.rows), workers), "csr")
+        return InvertedIndex(self.vectors, self.k, self.arrays | csr_arrays(by_row.tocsc(), "by_term"))
+
+    @cached_property
+    def by_term(self) -> Csr:
+        return stored_csr(self.arrays, "by_term")
 
     def neighbours(self, rows: np.ndarray) -> Neighbours:
         places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
@@ -48,19 +61,34 @@ class InvertedIndex(Index):
         return Neighbours.best(np.where(places < 0, -1, self.rows[places]), scores.clip(-1, 1))
 
     def queries(self, rows: np.ndarray) -> Csr:
-        return Csr.of(_unit_rows(self.vectors[rows], self._numbers))
+        return Csr.of(self.numbered(rows))
+
+    def numbered(self, rows: np.ndarray) -> csr_array:
+        """Some of the vectors at unit length, in float32 and with the terms' numbers for columns."""
+        found = unit_rows(csr_array(self.vectors[rows], dtype=np.float32))
+        parts = found.data, self._numbers[found.indices], found.indptr
+        found = csr_array(parts, (len(rows), len(self.arrays["terms"]) + 1))
+        found.eliminate_zeros()
+        return found
 
     def entries_per_query(self) -> float:
         """How many entries an exact search reads for a query that is like the index's rows."""
-        return float(np.square(self.by_term.lengths(), dtype=float).sum()) / len(self.rows)
+        return float(np.square(self.arrays["frequencies"], dtype=float).sum()) / len(self.rows)
 
 
-def csr_arrays(matrix: Csr, name: str) -> Arrays:
-    return {f"{name}.{part}": array for part, array in matrix._asdict().items()}
+def csr_arrays(matrix: Any, name: str) -> Arrays:
+    """A compressed matrix in a form in which consecutive parts of it can be joined."""
+    parts = {"lengths": np.diff(matrix.indptr), "columns": matrix.indices, "values": matrix.data}
+    return {f"{name}.{part}": array for part, array in parts.items()}
 
 
 def stored_csr(arrays: Arrays, name: str) -> Csr:
-    return Csr.from_arrays(*(arrays[f"{name}.{part}"] for part in Csr._fields))
+    offsets = np.concatenate([[0], np.cumsum(arrays[f"{name}.lengths"])])
+    return Csr.from_arrays(offsets, arrays[f"{name}.columns"], arrays[f"{name}.values"])
+
+
+def _pieces(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
 
 
 def _numbered(terms: np.ndarray, vectors: csr_array) -> np.ndarray:
@@ -68,14 +96,3 @@ def _numbered(terms: np.ndarray, vectors: csr_array) -> np.ndarray:
     numbers = np.zeros(vectors.shape[1], np.int32)
     numbers[terms] = np.arange(1, len(terms) + 1)
     return numbers
-
-
-def _unit_rows(rows: csr_array, numbers: np.ndarray) -> csr_array:
-    """At unit length, in float32 and with the terms' numbers for columns. `rows` is overwritten."""
-    rows = csr_array(rows, dtype=np.float32)
-    rows.sum_duplicates()
-    rows = csr_array(
-        (unit_rows(rows).data, numbers[rows.indices], rows.indptr), (rows.shape[0], len(numbers) + 1)
-    )
-    rows.eliminate_zeros()
-    return rows

@@ -5,20 +5,20 @@ whole give their exact part of each score. The other terms' part is estimated fr
 sketches (Charikar, 2002), one read of memory for each row met. The best estimates are then scored exactly.
 """
 
-from functools import cache
-from itertools import pairwise
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from edgelift.compute import blocks, kernel, map_threads
+from edgelift.compute import blocks, kernel, weighted_blocks
 from edgelift.data.arrays import sort_order
 from edgelift.kernels.bits import popcount
 from edgelift.kernels.csr import Csr, read_only
 from edgelift.kernels.neighbours import Neighbours, insert
 from edgelift.kernels.prefetch import prefetch
-from edgelift.transforms.semantic.index import Arrays, usable
+from edgelift.transforms.semantic.index import Arrays
 from edgelift.transforms.semantic.inverted_index import InvertedIndex, csr_arrays, stored_csr
 from edgelift.transforms.semantic.recall import RECALL_AT, TUNING_TARGET, recall, sample_of
 
@@ -32,7 +32,9 @@ NOISE_LENGTH, STRIDE = 131_071, 7919
 #: Estimates lie between -2 and 2. They are shifted to be positive, and counted in so many bins to a unit.
 SHIFT, BINS_PER_UNIT = 3, 256
 SKETCHES_AHEAD = 32
-SKETCHED_AT_ONCE, SORTED_AT_ONCE = 1024, 1 << 17
+SKETCHED_AT_ONCE, TUNED_AT_ONCE = 1024, 125
+#: The size of a job of the build. One of terms passes over all rows, so those are few.
+ROW_JOB_ROWS, TERM_JOB_ENTRIES = 32_768, 4_000_000
 
 
 class _Queries(NamedTuple):
@@ -58,78 +60,103 @@ class _Scratch(NamedTuple):
 class PrunedIndex(InvertedIndex):
     exact = False
 
-    def __init__(self, vectors: csr_array, k: int, arrays: Arrays) -> None:
-        super().__init__(vectors, k, arrays)
-        self._by_row, self._lengths = stored_csr(arrays, "by_row"), self.by_term.lengths()
-
     @classmethod
-    def of(cls, whole: InvertedIndex, workers: int) -> Self:
-        samples = np.array_split(sample_of(usable(whole.vectors)), workers)
-        truth = Neighbours.stack(map_threads(whole.neighbours, samples, workers)).top(RECALL_AT)
-        offsets, places, weights = whole.by_term
-        shape = len(offsets) - 1, len(whole.rows)
-        by_row = Csr.of(csr_array((weights, places.view(np.int32), offsets), shape).tocsc())
-        arrays = csr_arrays(_heaviest_first(whole.by_term, workers), "by_term") | csr_arrays(by_row, "by_row")
-        index = cls(whole.vectors, whole.k, whole.arrays | arrays | {"sketches": _sketch(by_row, workers)})
-        for budget in BUDGETS:  # The least that reaches the target, or else the largest.
-            index.arrays["budget"] = np.array(budget)
-            if (
-                recall(Neighbours.stack(map_threads(index.neighbours, samples, workers)), truth)
-                >= TUNING_TARGET
-            ):
-                break
-        return index
+    def of(cls, begun: InvertedIndex, usable_rows: np.ndarray) -> Self:
+        """From `InvertedIndex.begin`. Its first step fills it, and its second tunes it on `usable_rows`."""
+        return cls(begun.vectors, begun.k, begun.arrays | {"sample": sample_of(usable_rows)})
+
+    def jobs(self, step: int) -> list[Callable[[], Arrays]]:
+        if step:
+            return [partial(self._tune, rows) for rows in blocks(len(self.arrays["sample"]), TUNED_AT_ONCE)]
+        frequencies = np.concatenate([[0], self.arrays["frequencies"]])
+        terms = weighted_blocks(frequencies, TERM_JOB_ENTRIES, len(frequencies))
+        by_rows = [partial(self._list_rows, places) for places in blocks(len(self.rows), ROW_JOB_ROWS)]
+        return by_rows + [partial(self._list_terms, numbers) for numbers in terms]
+
+    def _list_rows(self, places: range) -> Arrays:
+        rows = self.numbered(self.rows[places.start : places.stop])
+        return csr_arrays(rows, "by_row") | {"sketches": _sketch(Csr.of(rows))}
+
+    def _list_terms(self, numbers: range) -> Arrays:
+        """Their posting lists, heaviest first."""
+        terms, first, last = self.arrays["terms"], self.rows[0], self.rows[-1]
+        low, high = (terms[number - 1] if number else 0 for number in (numbers.start, numbers.stop - 1))
+        found = csr_array(self.vectors[first : last + 1, low : high + 1][self.rows - first], dtype=np.float32)
+        weights = (found.data / np.repeat(self.arrays["norms"], np.diff(found.indptr))).astype(np.float32)
+        columns = self._numbers[low:][found.indices] - numbers.start
+        lists = csr_array((weights, columns, found.indptr), (len(self.rows), len(numbers))).tocsc()
+        owners = np.repeat(np.arange(len(numbers)), np.diff(lists.indptr))
+        lightness = -np.abs(lists.data).view(np.int32)  # Positive floats sort as their bits do.
+        order = sort_order(owners, lightness)
+        lists.indices, lists.data = lists.indices[order], lists.data[order]
+        return csr_arrays(lists, "by_term")
+
+    def _tune(self, places: range) -> Arrays:
+        """The true neighbours of some of the sample, and how many of them each budget finds."""
+        rows = self.arrays["sample"][places.start : places.stop]
+        truth = super().neighbours(rows).top(RECALL_AT)
+        recalls = [1, *(recall(self._within(rows, budget), truth) for budget in BUDGETS)]
+        return {"found": np.count_nonzero(truth.indices >= 0) * np.array([recalls], float)}
+
+    @cached_property
+    def _budget(self) -> int:
+        """The least that reaches the target, or else the largest."""
+        wanted, *found = self.arrays["found"].sum(axis=0)
+        enough = (
+            budget for budget, count in zip(BUDGETS, found, strict=True) if count >= TUNING_TARGET * wanted
+        )
+        return next(enough, BUDGETS[-1])
+
+    @cached_property
+    def _by_row(self) -> Csr:
+        return stored_csr(self.arrays, "by_row")
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return self.by_term.lengths()
+
+    @cached_property
+    def _sketches(self) -> np.ndarray:
+        """Where none straddles two cache lines, as none does in a mapped file."""
+        sketches = self.arrays["sketches"]
+        if sketches.ctypes.data % 64:
+            memory = np.empty(sketches.size + SKETCH_WORDS, np.uint64)
+            aligned = memory[-memory.ctypes.data % 64 // 8 :][: sketches.size].reshape(sketches.shape)
+            aligned[:], sketches = sketches, aligned
+        return read_only(sketches, np.uint64)
 
     def neighbours(self, rows: np.ndarray) -> Neighbours:
-        budget, size, terms = int(self.arrays["budget"]), len(self.rows), self.queries(rows)
+        return self._within(rows, self._budget)
+
+    def _within(self, rows: np.ndarray, budget: int) -> Neighbours:
+        size, terms = len(self.rows), self.queries(rows)
         lengths = self._lengths[terms.columns]
         depths, shares = lengths.copy(), np.square(np.square(terms.values)) / np.maximum(lengths, 1)
         _share_budget(terms.offsets, shares, budget, depths)
         unread = terms.values * (depths < lengths)
-        sketches = _sketch(Csr.from_arrays(terms.offsets, terms.columns, unread), 1)
+        sketches = _sketch(Csr.from_arrays(terms.offsets, terms.columns, unread))
         met, bins = np.empty((2, size + 1), np.uint32)
         sums, spread = np.zeros(size, np.float32), np.zeros(len(self._lengths), np.float32)
         scratch = _Scratch(met, bins, sums, spread, np.zeros(2 * SHIFT * BINS_PER_UNIT, np.int32))
         scorings, found = budget // ENTRIES_PER_SCORING + self.k + 1, Neighbours.empty(len(rows), self.k)
-        index = self.by_term, self._by_row, self.arrays["sketches"], self.rows
+        index = self.by_term, self._by_row, self._sketches, self.rows
         _search(_Queries(rows, terms, depths, unread, sketches), index, COSINES, scorings, scratch, found)
         return found
 
 
-def _sketch(rows: Csr, workers: int) -> np.ndarray:
+def _sketch(rows: Csr) -> np.ndarray:
     """Each row's sides of random planes. The share that differ between two estimates an angle over π."""
-    count = len(rows.offsets) - 1
-    memory = np.empty((count + 1) * SKETCH_WORDS, np.uint64)
-    start = -memory.ctypes.data % 64 // 8  # So that no sketch straddles two cache lines.
-    sketches = memory[start : start + count * SKETCH_WORDS].reshape(count, SKETCH_WORDS)
-
-    def fill(block: range) -> None:
+    sketches = np.empty((len(rows.offsets) - 1, SKETCH_WORDS), np.uint64)
+    for block in blocks(len(sketches), SKETCHED_AT_ONCE):
         sums = np.zeros((len(block), SKETCH_BITS), np.float32)
         _project(rows, block.start, _noise(), sums)
         sketches[block.start : block.stop] = np.packbits(sums > 0, axis=1).view(np.uint64)
-
-    map_threads(fill, blocks(count, SKETCHED_AT_ONCE), workers)
     return read_only(sketches, np.uint64)
 
 
 @cache
 def _noise() -> np.ndarray:
     return np.random.default_rng(0).standard_normal(NOISE_LENGTH + SKETCH_BITS, np.float32)
-
-
-def _heaviest_first(by_term: Csr, workers: int) -> Csr:
-    starts, members, weights = by_term.offsets, by_term.columns.copy(), by_term.values.copy()
-
-    def sort(terms: tuple[int, int]) -> None:
-        bounds = starts[terms[0] : terms[1] + 1]
-        part, owners = slice(bounds[0], bounds[-1]), np.repeat(np.arange(*terms), np.diff(bounds))
-        lightness = -np.abs(weights[part]).view(np.int32)  # Positive floats sort as their bits do.
-        order = sort_order(owners, lightness)
-        members[part], weights[part] = members[part][order], weights[part][order]
-
-    cuts = np.searchsorted(starts, np.arange(0, starts[-1], SORTED_AT_ONCE))
-    map_threads(sort, pairwise(np.unique([*cuts, len(starts) - 1])), workers)
-    return Csr.from_arrays(starts, members, weights)
 
 
 @kernel

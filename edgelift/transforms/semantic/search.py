@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from edgelift.kernels.csr import read_only
 from edgelift.kernels.neighbours import Neighbours
 from edgelift.transforms.semantic.exact import ExactIndex
 from edgelift.transforms.semantic.faiss_index import FaissIndex
-from edgelift.transforms.semantic.index import Arrays, Index, usable
+from edgelift.transforms.semantic.index import LATER_STEPS, Arrays, Index, usable
 from edgelift.transforms.semantic.inverted_index import InvertedIndex
 from edgelift.transforms.semantic.ivf import IvfIndex
 from edgelift.transforms.semantic.plan import MAX_BLOCK, SearchPlan, SearchTask, plan_search
@@ -38,13 +39,35 @@ class BuiltIndex(NamedTuple):
     def exact(self) -> bool:
         return KINDS[self.kind].exact
 
+    def open(self, vectors: Any, k: int) -> Index:
+        return KINDS[self.kind](vectors, k, dict(self.arrays))
+
 
 def build_index(
     plan: SearchPlan, shard: int, vectors: Any, k: int, workers: int = 1, targets: np.ndarray | None = None
 ) -> BuiltIndex:
     """Index a shard's rows, or only those that the mask `targets` allows as neighbours. It is seeded."""
-    vectors, own = _as_vectors(vectors), plan.shard(shard)
-    rows, index = _targets(vectors, own, targets), Index(vectors, k, {})
+    vectors = _as_vectors(vectors)
+    built = begin_index(plan, shard, vectors, k, usable(vectors), workers, targets)
+    for step in LATER_STEPS:
+        parts = map_threads(lambda job: job(), built.open(vectors, k).jobs(step), workers)
+        for name in {name for part in parts for name in part}:
+            built.arrays[name] = np.concatenate([part.pop(name) for part in parts if name in part])
+    return built
+
+
+def begin_index(
+    plan: SearchPlan,
+    shard: int,
+    vectors: Any,
+    k: int,
+    usable_rows: np.ndarray,
+    workers: int,
+    targets: np.ndarray | None,
+) -> BuiltIndex:
+    """What one worker must do of that, before the index's `jobs`."""
+    own = plan.shard(shard)
+    rows, index = _targets(usable_rows, own, targets), Index(vectors, k, {})
     if not len(rows):
         pass
     elif plan.index == "exact":
@@ -55,10 +78,10 @@ def build_index(
         others = np.setdiff1d(np.arange(own.start, own.stop, dtype=np.int32), listed, assume_unique=True)
         index.arrays["order"] = np.concatenate([listed, others])
     elif issparse(vectors):
-        index = InvertedIndex.build(vectors, rows, k, workers)
-        work = index.entries_per_query() * np.count_nonzero(np.diff(vectors.indptr)) * plan.count / len(own)
-        if plan.index == "postings" and work > EXACT_SPARSE_WORK:
-            index = PrunedIndex.of(index, workers)
+        index = InvertedIndex.begin(vectors, rows, k)
+        work = index.entries_per_query() * len(usable_rows) * plan.count / len(own)
+        is_pruned = plan.index == "postings" and work > EXACT_SPARSE_WORK
+        index = PrunedIndex.of(index, usable_rows) if is_pruned else index.filled(workers)
     else:
         index = FaissIndex.build(vectors, rows, k, plan.index)
     return BuiltIndex(type(index).__name__, index.arrays)
@@ -99,8 +122,7 @@ class Search:
         with self._lock:
             if shard not in self._latest:
                 self._latest.clear()
-                kind, arrays = self._indexes(shard)
-                self._latest[shard] = KINDS[kind](self._vectors, self._k, dict(arrays))
+                self._latest[shard] = self._indexes(shard).open(self._vectors, self._k)
             return self._latest[shard]
 
 
@@ -134,23 +156,44 @@ def sampled_recall(
 ) -> float:
     """Recall@10 (or @k, if k is less) of 1,000 random rows' lists, against exact search."""
     vectors = _as_vectors(vectors)
-    sample, k = sample_of(usable(vectors), seed), min(neighbours.indices.shape[1], RECALL_AT)
-    truth = Neighbours.empty(len(sample), k)
-    for block in blocks(vectors.shape[0], MAX_BLOCK):
-        if len(rows := _targets(vectors, block, targets)):
-            index = (InvertedIndex if issparse(vectors) else ExactIndex).build(vectors, rows, k)
-            truth = truth.absorb(index.neighbours(sample))
+    rows, k = usable(vectors), neighbours.indices.shape[1]
+    sample, parts = sample_of(rows, seed), blocks(vectors.shape[0], MAX_BLOCK)
+    return recall_of(
+        neighbours, sample, (exact_among(part, vectors, rows, sample, k, targets) for part in parts)
+    )
+
+
+def exact_among(
+    block: range,
+    vectors: Any,
+    usable_rows: np.ndarray,
+    sample: np.ndarray,
+    k: int,
+    targets: np.ndarray | None,
+) -> Neighbours:
+    """As many of a sample's true neighbours as recall is measured on, among one block of the rows."""
+    rows, k = _targets(usable_rows, block, targets), min(k, RECALL_AT)
+    if not len(rows):
+        return Neighbours.empty(len(sample), k)
+    return (InvertedIndex if issparse(vectors) else ExactIndex).build(vectors, rows, k).neighbours(sample)
+
+
+def recall_of(neighbours: Neighbours, sample: np.ndarray, truths: Iterable[Neighbours]) -> float:
+    """Of a sample's lists, given what `exact_among` found in each block."""
+    truth = reduce(Neighbours.absorb, truths)
     return recall(Neighbours(neighbours.indices[sample], neighbours.scores[sample]), truth)
 
 
-def _targets(vectors: Any, block: range, targets: np.ndarray | None) -> np.ndarray:
-    rows = usable(vectors, block)
+def _targets(usable_rows: np.ndarray, block: range, targets: np.ndarray | None) -> np.ndarray:
+    rows = usable_rows[slice(*np.searchsorted(usable_rows, [block.start, block.stop]))]
     return rows if targets is None else rows[targets[rows]]
 
 
 def _as_vectors(vectors: Any) -> Any:
-    """A CSR array, or a read-only float32 view: the compiled loops then need only one signature."""
+    """A CSR array with no column twice in a row, or a read-only float32 view, for one compiled signature."""
     vectors = csr_array(vectors) if issparse(vectors) else read_only(vectors, np.float32)
     if vectors.ndim != 2:
         raise EdgeliftError(f"Vectors must be rows × dimensions, not of shape {vectors.shape}.")
+    if issparse(vectors) and not vectors.has_canonical_format:
+        (vectors := vectors.copy()).sum_duplicates()
     return vectors

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pytest
 
 import edgelift
-from edgelift.analysis import delta_hyperbolicity, ricci_curvature
-from edgelift.analysis.report.run_report import report_on
+from edgelift.analysis import delta_hyperbolicity, describe, ricci_curvature
+from edgelift.analysis.graph.run_edges import RunEdges
+from edgelift.analysis.report.render import render_run
+from edgelift.analysis.report.run_report import row_limit, settings_for
 from tests.analysis.graphs import TREE, purchases
 from tests.folders import write_run
 
@@ -46,8 +48,10 @@ class Page(HTMLParser):
         self.text += " " + text
 
 
-def describe_run(run, seed, workers):
-    return report_on(run, seed, workers, 2**32)
+def describe_run(run, seed, workers, memory_bytes=2**32):
+    edges = RunEdges.read(run, seed, row_limit(run, memory_bytes))
+    geometry = describe.describe_run(edges, settings_for(edges, seed, workers)).geometry
+    return geometry, render_run(geometry, edges, run)
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +142,7 @@ def test_a_run_too_large_for_its_memory_gets_a_sample_and_exact_counts(tmp_path,
     run = write_run(tmp_path, {"interaction": sorted(pairs), "pseudo_label": labels})
     whole = describe_run(run, 0, 1)[0]
     monkeypatch.setattr("edgelift.analysis.report.run_report.MIN_ROWS", 1500)
-    geometry, html = report_on(run, 0, 1, memory_bytes=1)
+    geometry, html = describe_run(run, 0, 1, memory_bytes=1)
     assert whole["sample"] is None and 0.2 < geometry["sample"]["user_share"] < 0.4
     assert geometry["graphs"]["augmented"]["rows"] <= 1500
     for name, errors in geometry["sample"]["errors"].items():

@@ -14,7 +14,6 @@ from tests.transforms.labels import planted
 from tests.transforms.labels.planted import ITEMS, TOPIC, TOPICS, USERS, content_of, histories_of, labeller_of
 
 
-
 @pytest.fixture(scope="module")
 def labeller():
     return labeller_of(planted.by_topic(), content_of(planted.topic_vectors()))

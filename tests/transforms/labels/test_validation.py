@@ -80,4 +80,6 @@ def test_the_protocol_falls_back_from_dates_to_order_to_random_rows():
 def test_one_stray_date_does_not_move_the_clock():
     events = shop(0)
     strayed = replace(events, times=np.where(events.times == events.times.max(), 10**15, events.times))
-    np.testing.assert_array_equal(*(Timeline.of(each, Clock.of(each, "date", 0)).ages for each in (events, strayed)))
+    np.testing.assert_array_equal(
+        *(Timeline.of(each, Clock.of(each, "date", 0)).ages for each in (events, strayed))
+    )

@@ -74,7 +74,8 @@ def test_a_large_group_of_twins(monkeypatch, exact_work):
 def test_a_budgeted_search_is_the_same_for_any_workers_and_blocks(monkeypatch, signed):
     monkeypatch.setattr(search, "EXACT_SPARSE_WORK", 0)
     monkeypatch.setattr(pruned_index, "BUDGETS", (128, 512))
-    monkeypatch.setattr(pruned_index, "SORTED_AT_ONCE", 700)
+    monkeypatch.setattr(pruned_index, "TERM_JOB_ENTRIES", 700)
+    monkeypatch.setattr(pruned_index, "ROW_JOB_ROWS", 300)
     rows = catalogue(3000)
     rows.data[::3] *= -1 if signed else 1
     plan, finer = SearchPlan(3000, "postings", 1600, 3000), SearchPlan(3000, "postings", 1600, 700)
