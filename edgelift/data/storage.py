@@ -115,6 +115,8 @@ def delete(path: str) -> None:
 
 def each(function: Callable[[Any], Any], files: Iterable[Any]) -> list[Any]:
     """Several at a time, because buckets and some disks make each request wait."""
+    if len(files := list(files)) < 2:
+        return list(map(function, files))
     with ThreadPoolExecutor(TRANSFERS) as pool:
         return list(pool.map(function, files))
 

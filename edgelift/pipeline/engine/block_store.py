@@ -145,7 +145,7 @@ class Work:
         return known[stage_key]
 
     def records_checksum(self, stage_key: str) -> str:
-        return xxhash.xxh3_128_hexdigest(storage.json_bytes(self.records(stage_key)))
+        return xxhash.xxh3_128_hexdigest(json.dumps(self.records(stage_key)).encode())
 
     def load_levels(self, count: int) -> None:
         """Get the records of the first levels by one request a level, in place of one a stage."""
@@ -265,7 +265,8 @@ class Work:
             raise RuntimeError(f"the runner lost {lost} of {len(paths)} blocks")
         in_order = iter(found)
         records = {key: list(islice(in_order, counts[key])) for key in counts}
-        storage.each(lambda key: storage.write_json(self.stage_path(key, "done.json"), records[key]), counts)
+        files = {self.stage_path(key, "done.json"): json.dumps(records[key]).encode() for key in counts}
+        storage.each(lambda path: storage.write_bytes(path, files[path]), files)
         self._summarise(level, blocks=counts, records=records)
         known, levels = self._known()
         known |= records

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import apache_beam as beam
@@ -97,6 +98,12 @@ class Level:
             yield from enumerate(tasks, key)
             key += len(tasks)
 
+    def begin_here(self) -> list[Element]:
+        """Plan and scatter on this process's threads. Only a shuffle's blocks are then left to run."""
+        groups = [(key, [task]) for key, task in dict(self.plan()).items()]
+        sent = map_threads(lambda group: list(self.scatter(group)), groups, self.work.threads)
+        return list(chain.from_iterable(sent))
+
     def scatter(self, group: tuple[int, Iterable[Task | None]]) -> Iterator[Element]:
         """Send a source's rows to the blocks that wait for them. Blocks that wait for nothing run now."""
         key, tasks = group
@@ -183,11 +190,11 @@ class Barrier:
         if self.ended:
             self.ended.close()
         for level in self.between:
-            map_threads(level.run, [(key, [task]) for key, task in level.plan()], level.work.threads)
+            level.begin_here()
             level.close()
-        if self.following and self.following.local:  # as the GroupByKey that it does without would give them
-            return [(key, [task]) for key, task in dict(self.following.plan()).items()]
-        return self.following.plan() if self.following else [NOTHING]
+        if self.following is None:
+            return [NOTHING]
+        return self.following.begin_here() if self.following.local else self.following.plan()
 
     def step(self) -> beam.PTransform:
         names = [level.name for level in self.between]
@@ -234,10 +241,12 @@ def build(pipeline: beam.Pipeline, levels: list[list[Stage]], work: Work, layout
 
 def _spread(tasks: beam.PCollection, level: Level, threads: int) -> beam.PCollection:
     """Run a level's tasks on all workers. The result has one element, once all are done."""
+    is_shuffled = any(isinstance(stage, Shuffle) for stage in level.stages)
     if not level.local:
         tasks |= f"{level.name}/Spread" >> beam.GroupByKey()
-    if any(isinstance(stage, Shuffle) for stage in level.stages):
-        tasks |= f"{level.name}/Scatter" >> flat_map(level.scatter, threads)
+        if is_shuffled:
+            tasks |= f"{level.name}/Scatter" >> beam.FlatMap(level.scatter)
+    if is_shuffled:
         tasks |= f"{level.name}/Shuffle" >> beam.GroupByKey()
     done = tasks | f"{level.name}/Run" >> flat_map(level.run, threads)
     return done | f"{level.name}/Wait" >> beam.GroupByKey()
