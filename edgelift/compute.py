@@ -4,9 +4,10 @@ import ctypes
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+_core_limit: ContextVar[int | None] = ContextVar("core_limit", default=None)
 _COMPILED = rb"@\w*kernel|numba"
 
 
@@ -56,7 +58,19 @@ def source_hash(pattern: str = "*.py", containing: bytes = b"") -> str:
 
 def available_cores() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _core_limit.get() or cores)
+
+
+@contextmanager
+def at_most_cores(count: int | None) -> Iterator[None]:
+    """Hold what this thread starts, BLAS included, to `count` cores unless that is None."""
+    token = _core_limit.set(count)
+    try:
+        with _native_pools(len(sys.modules)).limit(limits=count and available_cores()):
+            yield
+    finally:
+        _core_limit.reset(token)
 
 
 def blocks(count: int, size: int) -> list[range]:

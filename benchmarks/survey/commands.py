@@ -15,8 +15,11 @@ import edgelift
 from benchmarks.skewed_shop import shop_of
 from benchmarks.survey.table import print_table
 from benchmarks.timing import Timed, time_apart, time_command
+from edgelift.options import flag
 
-EXPORTS = ("recbole", "pykeen", "pyg", "lightgcn", "scipy", "networkx", "csv")
+#: A backtest makes six runs and tunes every model, so it is left out past this many rows.
+MAX_BACKTEST_ROWS = 100_000
+EXPORTS = ("rectools", "recbole", "pykeen", "pyg", "lightgcn", "scipy", "networkx", "csv")
 
 
 class Job(NamedTuple):
@@ -26,7 +29,7 @@ class Job(NamedTuple):
 
     def words(self) -> list[Any]:
         flags = [
-            f"--{name}" if value is True else f"--{name}={value}" for name, value in self.options.items()
+            flag(name) if value is True else f"{flag(name)}={value}" for name, value in self.options.items()
         ]
         return [sys.executable, "-m", "edgelift", self.command, self.input, *flags]
 
@@ -37,12 +40,17 @@ class Job(NamedTuple):
 def jobs(rows: int, folder: Path) -> dict[str, Job]:
     """In order: the later ones read the first one's output."""
     shop, run = shop_of(rows), folder / "run"
-    main = {"items": shop / "items", "split": "leave-last", "encoder": "tfidf", "quiet": True, "out": run}
+    main = {"items": shop / "items", "encoder": "tfidf", "quiet": True}
+    backtest = {"backtest": Job("backtest", shop / "reviews", main | {"out": folder / "backtest"})}
     return {
-        "run --encoder tfidf": Job("run", shop / "reviews", main),
+        "run --cut": Job(
+            "run", shop / "reviews", main | {"split": "temporal", "cut": "2021-06-01", "out": run}
+        ),
+        **(backtest if rows <= MAX_BACKTEST_ROWS else {}),
         "geometry": Job("geometry", run, {"quiet": True, "out": folder / "geometry"}),
         "explain --user": Job("explain", run, {"user": "A0"}),
         "recommend": Job("recommend", run, {"out": folder / "top.parquet"}),
+        "recommend --new-share": Job("recommend", run, {"new_share": 0.2, "out": folder / "new.parquet"}),
         "evaluate --models itemknn": Job("evaluate", run, {"models": "itemknn", "out": folder / "lift"}),
         **{f"export --to {to}": Job("export", run, {"to": to, "out": folder / to}) for to in EXPORTS},
     }
@@ -70,7 +78,9 @@ def main() -> None:
     sizes = parser.parse_args().rows
     columns = [measure(rows, min(sizes)) for rows in sizes]
     for side, corner in enumerate(["Command", "Function"]):
-        table = [(f"`{name}`", [column[name][side] for column in columns]) for name in columns[0]]
+        table = [
+            (f"`{name}`", [column.get(name, ("", ""))[side] for column in columns]) for name in columns[0]
+        ]
         print_table(corner, [f"{rows:,} rows" for rows in sizes], table)
 
 

@@ -12,7 +12,7 @@ from edgelift.cli.run import AsJson, DryRun
 from edgelift.pipeline.settings import RunOptions
 
 
-@with_flags(RunOptions)
+@with_flags(RunOptions, hidden=("split", "shares", "valid", "test"))
 def command(
     interactions: Interactions,
     out: Out,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgelift.analysis.report.backtest import Backtest, render_backtest, sentence
+from edgelift.compute import at_most_cores
 from edgelift.data import storage
 from edgelift.data.graph import MANIFEST, WORK, Graph
 from edgelift.data.publish import claim
@@ -64,7 +65,8 @@ def backtest(
             progress.update(title, 1, 1)
             return Window.of(graph)
 
-        with Progress(settings.quiet) as progress:
+        cores = settings.workers if settings.runner == "local" else None
+        with Progress(settings.quiet) as progress, at_most_cores(cores):
             first = window(0)  # It is never tested: it tunes the next.
             choices = choose_several(models, next(iter(first.folds.values())).data)
             walk, tested, relations = WalkForward(choices, settings.seed, [first]), [], set[str]()

@@ -90,12 +90,11 @@ class SampleEdges(Stage):
     def edges(self, work: Work) -> RunEdges:
         def load() -> RunEdges:
             # Copies, because numba would compile every kernel again for read-only arrays.
-            ends = (work.array(self, name).copy() for name in ("sources", "targets"))
+            sources, targets = (work.array(self, name).copy() for name in ("sources", "targets"))
+            nodes = named_nodes(self.numbers.graph(work))
             relations, ignored = slices(work.value(self, "relations")), work.value(self, "ignored_weights")
             return RunEdges(
-                EdgeList(
-                    named_nodes(self.numbers.graph(work)), next(ends), next(ends), relations, None, ignored
-                ),
+                EdgeList(nodes, sources, targets, relations, None, ignored),
                 blocks=partial(self.numbers.numbered, work),
                 **{name: work.array(self, name) for name in _ARRAYS},
                 **work.value(self, "plain"),

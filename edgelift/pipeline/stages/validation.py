@@ -43,11 +43,11 @@ class SetAside(Stage):
         availability = Availability.of(
             validation.clock, item_rows > 0, prepared.offered(work), prepared.listed(work)
         )
-        parts = {"clock": validation.clock, "timeline": validation.timeline, "availability": availability}
-        for name, part in (
-            parts | {f"fold{number}": each for number, each in enumerate(validation.folds)}
-        ).items():
-            store_fields(out, name, part)
+        store_fields(out, "availability", availability)
+        store_fields(out, "clock", validation.clock)
+        store_fields(out, "timeline", validation.timeline)
+        for number, each in enumerate(validation.folds):
+            store_fields(out, f"fold{number}", each)
         out.array("item_rows", item_rows)
         user_blocks = weighted_blocks(user_rows, fold.ROWS_PER_BLOCK, user_count)
         out.metadata.update(
@@ -60,10 +60,8 @@ class SetAside(Stage):
         folds = [
             load_fields(work, self, f"fold{number}", Fold) for number in range(work.value(self, "folds"))
         ]
-        clock, timeline = (
-            load_fields(work, self, "clock", Clock),
-            load_fields(work, self, "timeline", Timeline),
-        )
+        clock = load_fields(work, self, "clock", Clock)
+        timeline = load_fields(work, self, "timeline", Timeline)
         return Validation(clock, timeline, folds, work.array(self, "item_rows"))
 
     def availability(self, work: Work) -> Availability:
@@ -78,16 +76,19 @@ class SetAside(Stage):
         validation = self.validation(work)
         if len(users) == work.value(self.prepared, "users") and not validation.is_sample:
             return validation.timeline
-        clock, tables = validation.clock, list(self.prepared.events(work, users))
-        # A column may be empty for just these users.
-        for place, rows in enumerate(tables):
-            if clock.protocol != "random":
-                rows = with_columns(rows, step=values(rows, "step", -1))
-            if clock.times is not None:
-                rows = with_columns(rows, time=pa.array(values(rows, "time", clock.times[0]), schema.TIME))
-            tables[place] = rows
+        clock = validation.clock
+        tables = [_filled(rows, clock) for rows in self.prepared.events(work, users)]
         events = _events(tables, len(users), work.value(self.prepared, "items"))
         return Timeline.of(events, clock, np.arange(users.start, users.stop))
+
+
+def _filled(rows: pa.Table, clock: Clock) -> pa.Table:
+    """With the columns that the log's clock needs, which may be empty for just these users."""
+    if clock.protocol != "random":
+        rows = with_columns(rows, step=values(rows, "step", -1))
+    if clock.times is not None:
+        rows = with_columns(rows, time=pa.array(values(rows, "time", clock.times[0]), schema.TIME))
+    return rows
 
 
 def _events(tables: list[pa.Table], user_count: int, item_count: int) -> Events:

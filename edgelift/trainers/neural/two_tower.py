@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgelift.compute import blocks
+from edgelift.compute import available_cores, blocks
 from edgelift.trainers.model import Model
 from edgelift.trainers.neural.batches import Encoded, NodeIds
 from edgelift.trainers.neural.layers import dot
@@ -75,7 +75,7 @@ class TwoTower(Model, nn.Module):
 @contextmanager
 def at_most_threads(count: int) -> Iterator[None]:
     threads = torch.get_num_threads()
-    torch.set_num_threads(min(count, threads))
+    torch.set_num_threads(min(count, threads, available_cores()))
     try:
         yield
     finally:

@@ -82,7 +82,10 @@ def dampings(sums: ItemSums) -> np.ndarray:
 
 
 class _Term(NamedTuple):
-    """One block of users' part in a product: its `rows` count for the `owners` among a block of items."""
+    """One block of users' part in a block of a table.
+
+    Each entry adds the row of `rows` that it numbers, times its weight, to its owner's row of the table.
+    """
 
     owners: np.ndarray
     weights: np.ndarray
@@ -95,14 +98,13 @@ def cooccurrence(
 ) -> list[sp.csr_array]:
     """A block of items' neighbours: in sequence if rows have an order, then in histories if those count."""
     strides = -(-counts[block.start : block.stop].astype(np.int64) // CONFIG.cooccurrence_users)
-    later, earlier, in_histories = [], [], []
+    in_sequence: list[_Term] = []
+    in_histories: list[_Term] = []
     for part in postings:
         entries, owners = _thinned(part.starts[block.start : block.stop + 1], strides)
         if part.protocol != "random":
             scales = damped[0, block.start : block.stop] * strides
-            after, before = _in_sequence(part, entries, owners, scales, damped[1])
-            later.append(after)
-            earlier.append(before)
+            in_sequence += _in_sequence(part, entries, owners, scales, damped[1])
         if part.sources is not None and part.targets is not None:
             weights = part.sources[entries] * (damped[2, block.start : block.stop] * strides)[owners]
             met = np.bincount(users := part.users[entries], minlength=part.targets.shape[0]) > 0
@@ -110,13 +112,8 @@ def cooccurrence(
             rows.data *= damped[3][rows.indices]
             rows.data *= rows.data > MIN_TARGET
             in_histories.append(_Term(owners, weights, np.cumsum(met)[users] - 1, rows))
-    later += earlier
-    del earlier
-    return [
-        _table(*_product(terms, block), block, CONFIG.cooccurrence_width)
-        for terms in (later, in_histories)
-        if terms
-    ]
+    products = (_product(terms, block) for terms in (in_sequence, in_histories) if terms)
+    return [_table(*factors, block, CONFIG.cooccurrence_width) for factors in products]
 
 
 def _thinned(starts: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +146,8 @@ def _in_sequence(
 def _product(terms: list[_Term], block: range) -> tuple[sp.csr_array, sp.csr_array]:
     """The two factors of the terms' sum. The list is emptied, to free it."""
     firsts = np.cumsum([0, *(term.rows.shape[0] for term in terms)])
-    owners, weights = (np.concatenate([term[field] for term in terms]) for field in (0, 1))
+    owners = np.concatenate([term.owners for term in terms])
+    weights = np.concatenate([term.weights for term in terms])
     numbers = np.concatenate([term.row_numbers + first for term, first in zip(terms, firsts, strict=False)])
     left = sp.csr_array((weights, (owners, numbers)), (len(block), firsts[-1]), np.float32)
     right = sp.vstack([term.rows for term in terms], "csr")
