@@ -21,6 +21,8 @@ STEPS_PER_ENTRY = 500
 #: Under a cap, this many candidates a neighbour are scored again exactly.
 SHORTLIST_FACTOR = 4
 BLOCK_ROWS = 2048
+#: More counts than this outgrow the cache, so each is asked for so many entries before it is raised.
+CACHED_COUNTS, COUNTS_AHEAD = 250_000, 32
 
 
 class KnnIndex(NamedTuple):
@@ -157,6 +159,9 @@ def _search(start: int, rows: Csr, shard: Csr, scales: np.ndarray, scratch: tupl
             column, soon = columns[own], columns[min(int(np.int64(own)) + AHEAD, len(columns) - 1)]
             prefetch(proposed, column_offsets[soon], column_offsets[soon + 1])
             for entry in range(column_offsets[column], column_offsets[column + 1]):
+                if len(counts) > CACHED_COUNTS and entry + COUNTS_AHEAD < column_offsets[column + 1]:
+                    ahead = proposed[entry + COUNTS_AHEAD]
+                    prefetch(counts, ahead, ahead + 1)
                 other = proposed[entry]
                 counts[other] = count = np.uint32(max(counts[other], base) + np.uint32(1))
                 repeated[found] = other

@@ -5,11 +5,13 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import edgelift
 from edgelift import EdgeliftError
 from edgelift.data import account
+from edgelift.data.events import Events
 from edgelift.data.metadata import UNKNOWN_TIME
 from edgelift.pipeline.stages import fold, given_rows, read
 from examples.make_catalogue import make_orders
@@ -68,11 +70,13 @@ def test_edges_and_events_equal_pandas_without_the_work_folder(orders, tmp_path)
 
 def test_later_stages_get_the_events_that_are_published(orders, tmp_path, monkeypatch):
     seen, write = [], given_rows.GivenRows.run
-    monkeypatch.setattr(
-        given_rows.GivenRows,
-        "run",
-        lambda self, work, *rest: (seen.append(self.prepared.events(work)), write(self, work, *rest)),
-    )
+
+    def looking(self, work, *rest):
+        shape = work.value(self.prepared, "users"), work.value(self.prepared, "items")
+        seen.append(Events.from_table(pa.concat_tables(self.prepared.events(work, range(shape[0]))), shape))
+        write(self, work, *rest)
+
+    monkeypatch.setattr(given_rows.GivenRows, "run", looking)
     graph = bare(
         orders.assign(event=np.where(orders.channel == "web", "view", "buy")),
         tmp_path,

@@ -208,7 +208,7 @@ class Prepare(Stage):
 
     def events(self, work: Work, users: range) -> Iterator[pa.Table]:
         """Some of those users' positive training rows, as `schema.EVENTS`, a `FoldLog` block at a time."""
-        columns = ["user", "item", "weight", *["time", "step"] * work.value(self, "ordered")]
+        columns = ["user", "item", "weight", "event", *["time", "step"] * work.value(self, "ordered")]
         for number, held in enumerate(self.trained_users(work)):
             if max(held.start, users.start) < min(held.stop, users.stop):
                 table = work.table(self.folded, "events", number)
