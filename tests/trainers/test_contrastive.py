@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
+from edgelift.trainers.neural import softmax
 from edgelift.trainers.registry import choose
 from tests.trainers.planted import USERS, planted
 
@@ -85,6 +86,47 @@ def test_one_neighbour_is_drawn_by_the_strategy(strategy, share):
 def test_corruptions(corruption, kept, graphs):
     model, _ = build(f"sgl:corruption={corruption}:drop=0.3")
     draws = [model._corrupted_layers(np.random.default_rng(seed)) for seed in range(30)]
-    sizes = [len(layers[0].rows.values) for layers in draws]
-    assert np.mean(sizes) / len(model.adjacency.rows.values) == pytest.approx(kept, abs=0.04)
-    assert len({tuple(layer.rows.indices.tolist()) for layer in draws[0]}) == graphs
+    sizes = [len(layers[0].matrix.values) for layers in draws]
+    assert np.mean(sizes) / len(model.adjacency.matrix.values) == pytest.approx(kept, abs=0.04)
+    assert len({tuple(layer.matrix.columns.tolist()) for layer in draws[0]}) == graphs
+
+
+def test_every_step_has_a_new_view_and_two_different_ones():
+    model, _ = build("sgl")
+    views = [[layers[0] for layers in model.views] for _ in model.batches(np.random.default_rng(0))]
+    assert len({graph.matrix.columns.tobytes() for pair in views for graph in pair}) == len(views) + 1
+    assert all(first is not second for first, second in views)
+
+
+@pytest.mark.parametrize(("most", "groups"), [(40, 1), (39, 2), (7, 6)])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_large_batch_is_contrasted_in_groups(most, groups, rounded, monkeypatch):
+    generator = torch.Generator().manual_seed(0)
+    views = [torch.randn(40, 16, generator=generator, requires_grad=True) for _ in range(2)]
+    anchors = torch.cat([torch.arange(40), torch.randint(40, (25,), generator=generator)])
+    positives = torch.column_stack([anchors, torch.randint(40, (65,), generator=generator)])
+    monkeypatch.setattr(torch, "randperm", lambda count, device: torch.arange(count).flip(0))
+    monkeypatch.setattr(softmax, "TERMS_PER_TILE", 30)
+    monkeypatch.setattr(softmax, "MIN_ROUNDED_TERMS", 0)
+    monkeypatch.setattr(softmax, "_has_bfloat16", lambda: rounded)
+    found = softmax.softmax_shares(views[0], positives, views[1], anchors, 0.2, most)
+
+    terms = (normalize(views[0]) @ normalize(views[1]).T / 0.2).exp()
+    expected = []
+    for anchor, row in zip(anchors.tolist(), positives.tolist(), strict=True):
+        for positive in row:
+            group = [other for other in anchors.tolist() if (other - positive) % groups == 0]
+            expected.append(
+                terms[positive, anchor] / terms[positive, group + [anchor] * (anchor not in group)].sum()
+            )
+    expected, error = torch.stack(expected).view(65, 2), 0.03 if rounded else 1e-5
+    torch.testing.assert_close(found, expected, rtol=error, atol=0)
+    gradients = (torch.autograd.grad(shares.log().sum(), views) for shares in (found, expected))
+    for ours, theirs in zip(*gradients, strict=True):
+        assert (ours - theirs).norm() < error * theirs.norm()
+
+
+def test_a_batch_without_any_view_has_no_loss():
+    model, views = build("nescl")
+    loss = model.contrast(BATCH_USERS, BATCH_ITEMS, views[0], views[1] * 0)
+    assert [loss.item(), *(part.abs().sum().item() for part in torch.autograd.grad(loss, views))] == [0, 0, 0]

@@ -144,7 +144,17 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
     np.testing.assert_equal(model.state(), refitted.state())
 
 
-@pytest.mark.parametrize("name", ["murp", "nescl", "kgpl:repeats=3"])
+def test_the_rate_decays_after_each_epoch():
+    decaying, by_hand = network("mur:rate=0.08:rate_decay=0.5:epochs=3:patience=0"), network("mur")
+    decaying.fit(Monitor())
+    loop = training.Training(by_hand, Monitor())
+    for rate in 0.08, 0.04, 0.02:
+        by_hand.settings = by_hand.settings.model_copy(update={"rate": rate})
+        loop.train_epoch()
+    np.testing.assert_equal(decaying.state(), by_hand.state())
+
+
+@pytest.mark.parametrize("name", ["murp", "nescl:rate_decay=0.5", "kgpl:repeats=3"])
 def test_a_resumed_run_ends_as_an_unbroken_one(name, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     name, slot, started = (

@@ -1,7 +1,8 @@
 """LightGCN with a contrastive loss between two corrupted views of its graph: SGL and NESCL.
 
-Departures in both: the two corrupted graphs are drawn afresh each epoch; and a node that corruption leaves
-with no view drops out of the loss, where the authors' code compares zero vectors.
+Departures in both: a corrupted graph serves two steps, once as each view; a node that corruption leaves with
+no view drops out of the loss, where the authors' code compares zero vectors; and in a large batch a softmax
+runs over only a part of the anchors.
 """
 
 from abc import abstractmethod
@@ -9,104 +10,67 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from edgelift.compute import blocks
 from edgelift.data.arrays import group_ranks
+from edgelift.kernels.propagation import dropped
 from edgelift.trainers.dataset import Dataset, RelationEdges
 from edgelift.trainers.model import Amount, Share, SmallCount
-from edgelift.trainers.models.lightgcn import LightGcn, LightGcnSettings, normalised
+from edgelift.trainers.models.lightgcn import LightGcn, LightGcnSettings
 from edgelift.trainers.neural.batches import Batch
-from edgelift.trainers.neural.layers import Buffers, SparseMatrix, take, unit
-
-#: The contrast costs its pairs squared, so of a larger batch, which is shuffled, it takes only so many.
-CONTRASTED_PAIRS = 2048
+from edgelift.trainers.neural.layers import Buffers, take
+from edgelift.trainers.neural.propagation import Adjacency
+from edgelift.trainers.neural.softmax import softmax_shares
 
 
 class ContrastiveSettings(LightGcnSettings, frozen=True):
-    """`walk` drops edges anew in each layer. `alpha` weighs the contrast, and `ranking` the BPR term."""
+    """`walk` drops edges anew in each layer. `alpha` weighs the contrast, and `ranking` the `loss` term.
+
+    `contrasted` is the most distinct anchors in a softmax's denominator: see `softmax_shares`.
+    """
 
     corruption: Literal["node", "edge", "walk"] = "edge"
     drop: Share = 0.1
     temperature: float = Field(0.2, ge=0.03)
     alpha: Amount = 0.02
+    contrasted: PositiveInt = 2048
     layer_zero: bool = False
     ranking: Amount = 1.0
 
 
 class Contrastive(LightGcn):
-    vectors_per_node, usual_batch = 16, CONTRASTED_PAIRS
+    vectors_per_node, usual_batch = 16, 2048
 
     @abstractmethod
     def contrast(self, users: Tensor, items: Tensor, first: Tensor, second: Tensor) -> Tensor:
         """The loss of a batch's pairs, given the two views (nodes × d, not yet normalised)."""
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        self.views = [self._corrupted_layers(rng) for _ in range(2)]
-        return super().batches(rng)
+        layers = self._corrupted_layers(rng)
+        for batch in super().batches(rng):
+            self.views = layers, (layers := self._corrupted_layers(rng))
+            yield batch
 
-    def _corrupted_layers(self, rng: np.random.Generator) -> list[SparseMatrix]:
+    def _corrupted_layers(self, rng: np.random.Generator) -> list[Adjacency]:
         if self.settings.corruption == "walk":
             return [self._corrupted(rng) for _ in range(self.settings.layers)]
         return [self._corrupted(rng)] * self.settings.layers
 
-    def _corrupted(self, rng: np.random.Generator) -> SparseMatrix:
-        links = self.links
-        if self.settings.corruption == "node":
-            alive = rng.random(links.shape[0]) >= self.settings.drop
-            kept = alive[links.row] & alive[links.col]
-        else:
-            kept = rng.random(links.nnz) >= self.settings.drop
-        return normalised(
-            sp.coo_array((links.data[kept], (links.row[kept], links.col[kept])), links.shape)
-        ).to(self.device)
+    def _corrupted(self, rng: np.random.Generator) -> Adjacency:
+        keys = rng.integers(2**32, size=self.data.nodes, dtype=np.uint32)
+        return Adjacency.of(dropped(self.links, keys, self.settings.drop, self.settings.corruption == "node"))
 
     def loss(self, batch: Batch) -> Tensor:
         first, second = (self.propagate(layers) for layers in self.views)
-        users, items = (ids.ravel()[:CONTRASTED_PAIRS] for ids in (batch.heads, batch.tails))
-        contrast = self.contrast(users, items, first, second)
+        contrast = self.contrast(batch.heads.ravel(), batch.tails.ravel(), first, second)
         return self.settings.ranking * super().loss(batch) + self.settings.alpha * contrast
 
     def probabilities(self, positives: Tensor, anchors: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        """P(p, i) = exp(h′_p · h″_i / τ) / Σ_j exp(h′_p · h″_j / τ), or 0 if either has no view.
-
-        Each anchor i (n) has a row of positives p (n × m), and j runs over `anchors`, repeats included. A
-        batch repeats its nodes often, so each distinct pair of nodes is compared once and then counted.
-        """
-        rows, row_of = torch.unique(positives, return_inverse=True)
-        columns, column_of, counts = torch.unique(anchors, return_inverse=True, return_counts=True)
-        left, right = take(first, rows), take(second, columns)
-        has_left, has_right = left.detach().any(-1), right.detach().any(-1)
-        scale = 1 / self.settings.temperature
-        left, right = unit(left) * scale, unit(right)
-        sums = _SumOfExponentials.apply(left[has_left], right[has_right], counts[has_right].to(left.dtype))
-        totals = left.new_ones(len(rows)).masked_scatter(has_left, sums.clamp_min(1e-30))
-        logits = (take(left, row_of) * take(right, column_of)[:, None]).sum(-1)
-        return logits.exp() / take(totals, row_of) * (has_left[row_of] & has_right[column_of][:, None])
-
-
-class _SumOfExponentials(torch.autograd.Function):
-    """Σ_j counts_j exp(left_i · right_j) for each i, in fewer passes than autograd would make."""
-
-    @staticmethod
-    def forward(context: Any, left: Tensor, right: Tensor, counts: Tensor) -> Tensor:
-        context.tiles = [
-            (left[tile.start : tile.stop] @ right.T).exp_() for tile in blocks(max(len(left), 1), 256)
-        ]
-        context.save_for_backward(left, right, counts)
-        return torch.cat([tile @ counts for tile in context.tiles])
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        (left, right, counts), gradient = context.saved_tensors, gradients[0][:, None]
-        counted, to_left, to_right = right * counts[:, None], [], torch.zeros_like(right)
-        for tile, part in zip(context.tiles, (left * gradient).split(256), strict=True):
-            to_left.append(tile @ counted)
-            to_right.addmm_(tile.T, part)
-        return torch.cat(to_left) * gradient, to_right * counts[:, None], None
+        return softmax_shares(
+            first, positives, second, anchors, self.settings.temperature, self.settings.contrasted
+        )
 
 
 def _mean_negative_log(probabilities: Tensor) -> Tensor:
@@ -190,7 +154,7 @@ class Nescl(Contrastive):
         return _mean_negative_log(terms if self.settings.contrast == "in" else terms.mean(-1))
 
     def _positive_neighbours(self, anchors: Tensor) -> tuple[Tensor, Tensor]:
-        ids, weights = self.neighbours.ids[anchors], self.neighbours.similarities[anchors]
+        ids, weights = take(self.neighbours.ids, anchors), take(self.neighbours.similarities, anchors)
         if self.settings.strategy in ("uniform", "all"):
             weights = weights.sign()
         if self.settings.strategy in ("all", "weighted"):

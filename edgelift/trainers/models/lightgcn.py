@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from pydantic import Field
 from torch import Tensor
 
+from edgelift.kernels.csr import Csr
 from edgelift.trainers.dataset import Dataset, RelationEdges
 from edgelift.trainers.model import Amount, Rate
-from edgelift.trainers.neural.batches import Encoded, NodeIds
-from edgelift.trainers.neural.layers import SparseEmbedding, SparseMatrix, take
+from edgelift.trainers.neural.batches import Batch, Encoded, NodeIds
+from edgelift.trainers.neural.layers import SparseEmbedding, take
 from edgelift.trainers.neural.network import Network, SampledSettings
+from edgelift.trainers.neural.propagation import Adjacency, layer_sum
 from edgelift.trainers.neural.sampling import Examples, pair_examples
 
 
@@ -40,8 +43,9 @@ class LightGcn(Network):
         super().__init__(data, settings, seed)
         self.first_item = data.users
         self.nodes = SparseEmbedding(data.nodes, settings.dimension)
-        self.links = self._links(self.propagated_edges())
-        self.adjacency = normalised(self.links)
+        links = self._links(self.propagated_edges())
+        self.links = Csr.of((links + links.T).tocsr())
+        self.adjacency = Adjacency.of(self.links)
 
     def propagated_edges(self) -> list[RelationEdges]:
         return self.data.side_edges
@@ -60,15 +64,9 @@ class LightGcn(Network):
     def examples(self) -> list[Examples]:
         return [pair_examples(self.data.positives, self.data.users)]
 
-    def propagate(self, layers: Sequence[SparseMatrix]) -> Tensor:
+    def propagate(self, layers: Sequence[Adjacency]) -> Tensor:
         """Nodes × d: the sum over the layers. Dividing is left to the few rows that a step takes."""
-        current: Tensor = self.nodes.weight
-        total = current if self.settings.layer_zero else None
-        for layer in layers:
-            current = layer(current)
-            total = current if total is None else total + current
-        assert total is not None
-        return total
+        return layer_sum(self.nodes.weight, layers, self.settings.layer_zero)
 
     def prepare(self) -> None:
         self.sums = self.propagate([self.adjacency] * self.settings.layers)
@@ -81,9 +79,13 @@ class LightGcn(Network):
     def target(self, tails: NodeIds) -> Encoded:
         return self.query(tails)
 
-
-def normalised(links: sp.coo_array) -> SparseMatrix:
-    """D^(−1/2) A D^(−1/2), where A has each link in both directions."""
-    adjacency = (links + links.T).tocsr()
-    scales = sp.diags_array(np.maximum(adjacency.sum(axis=1), 1e-12) ** -0.5)
-    return SparseMatrix((scales @ adjacency @ scales).tocsr(), symmetric=True)
+    def encode(self, batch: Batch) -> tuple[Encoded, Encoded, Encoded]:
+        """In one look-up, since the gradient of each is a table of all nodes."""
+        self.prepare()
+        parts = batch.heads, batch.tails, batch.negatives
+        (vectors,) = self.query(NodeIds(torch.cat([ids.ravel() for ids in parts]), batch.relations))
+        heads, tails, negatives = (
+            rows.view(*ids.shape, -1)
+            for ids, rows in zip(parts, vectors.split([ids.numel() for ids in parts]), strict=True)
+        )
+        return (heads,), (tails,), (negatives,)

@@ -38,7 +38,8 @@ def seeded(*seed: int) -> Iterator[np.random.Generator]:
 class NetworkSettings(ModelSettings, frozen=True):
     """Validation runs every `check_every` epochs, and training stops `patience` epochs after the best one.
 
-    With `patience=0` nothing is selected: training takes exactly `epochs`.
+    With `patience=0` nothing is selected: training takes exactly `epochs`. After each epoch the rate is
+    multiplied by `rate_decay`.
     """
 
     dimension: Dimension = 64
@@ -46,6 +47,7 @@ class NetworkSettings(ModelSettings, frozen=True):
     patience: NonNegativeInt = 6
     check_every: PositiveInt = 2
     rate: Rate = 0.01
+    rate_decay: float = Field(1.0, gt=0, le=1)
     l2: Amount = 0.0
 
 
@@ -87,7 +89,7 @@ class Training:
     def __init__(self, network: Trainable, monitor: Monitor) -> None:
         settings = network.settings
         self.network, self.monitor = network, monitor
-        self.optimiser = LazyAdam(network, network.rate, settings.l2, network.gradient_clip)
+        self.optimiser = LazyAdam(network, self._rate, settings.l2, network.gradient_clip)
         self.epoch = self.best_epoch = 0
         self.best_score = -math.inf
         self.best: Arrays = {}
@@ -131,6 +133,9 @@ class Training:
                 self.optimiser.step(batch.heads.numel())
                 total += loss.detach()
         return float(total)
+
+    def _rate(self, parameter: str) -> float:
+        return self.network.rate(parameter) * self.network.settings.rate_decay ** (self.epoch - 1)
 
     def _validate(self) -> None:
         if self.monitor.validate and (score := self.monitor.validate(self.network)) > self.best_score:
