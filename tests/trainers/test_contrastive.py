@@ -130,3 +130,17 @@ def test_a_batch_without_any_view_has_no_loss():
     model, views = build("nescl")
     loss = model.contrast(BATCH_USERS, BATCH_ITEMS, views[0], views[1] * 0)
     assert [loss.item(), *(part.abs().sum().item() for part in torch.autograd.grad(loss, views))] == [0, 0, 0]
+
+
+def test_plain_torch_as_on_a_gpu_agrees_with_the_kernels(monkeypatch):
+    model, _ = build("nescl:contrasted=8")
+    batch = next(model.batches(np.random.default_rng(0)))
+    torch.manual_seed(0)
+    compiled = model.loss(batch)
+    (expected,) = torch.autograd.grad(compiled, model.nodes.weight)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(torch.Tensor, "numpy", None)
+    torch.manual_seed(0)
+    plain = model.loss(batch)
+    torch.testing.assert_close(plain, compiled)
+    torch.testing.assert_close(torch.autograd.grad(plain, model.nodes.weight)[0], expected)
