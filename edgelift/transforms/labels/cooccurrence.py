@@ -11,7 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from edgelift.data.arrays import sort_order
+from edgelift.compute import kernel
+from edgelift.data.arrays import group_starts, sort_order
+from edgelift.kernels.csr import read_only
+from edgelift.kernels.prefetch import AHEAD, prefetch
 from edgelift.kernels.sparse import as_matrix, heaviest, top_sums
 from edgelift.transforms.labels.config import CONFIG
 from edgelift.transforms.labels.content import table_width
@@ -104,7 +107,7 @@ def cooccurrence(
         entries, owners = _thinned(part.starts[block.start : block.stop + 1], strides)
         if part.protocol != "random":
             scales = damped[0, block.start : block.stop] * strides
-            in_sequence += _in_sequence(part, entries, owners, scales, damped[1])
+            in_sequence.append(_in_sequence(part, entries, owners, scales, damped[1]))
         if part.sources is not None and part.targets is not None:
             weights = part.sources[entries] * (damped[2, block.start : block.stop] * strides)[owners]
             met = np.bincount(users := part.users[entries], minlength=part.targets.shape[0]) > 0
@@ -125,22 +128,43 @@ def _thinned(starts: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _in_sequence(
     part: Postings, entries: np.ndarray, owners: np.ndarray, scales: np.ndarray, damped: np.ndarray
-) -> Iterable[_Term]:
-    """The window after each entry, then before it. Later steps count double, one basket one and a half."""
+) -> _Term:
+    """The window around each entry. Later steps count double, and its own basket one and a half."""
     window, here, users = CONFIG.sequence_window, part.places[entries], part.users[entries]
-    gaps = np.arange(1, window + 1, dtype=np.int32)
-    by_steps = np.float32(CONFIG.sequence_decay) ** np.arange(window, dtype=np.float32)
-    items, firsts = np.unique(owners, return_index=True)
-    rooms = part.offsets[users + 1] - 1 - here, here - part.offsets[users]
-    for room, direction, factor in zip(rooms, (1, -1), (1.0, 0.5), strict=True):
-        sizes = np.minimum(room, window).astype(np.int32)
-        offsets = np.concatenate([[0], np.cumsum(sizes)])[np.append(firsts, len(here))].astype(np.int32)
-        there = (here[:, None] + direction * gaps)[gaps <= sizes[:, None]]
-        steps = np.abs(part.steps_back[there] - np.repeat(part.steps_back[here], sizes))
-        weights = np.concatenate([[0.75], factor * by_steps], dtype=np.float32).take(steps, mode="clip")
-        neighbours = part.items[there]
-        rows = sp.csr_array((weights * damped[neighbours], neighbours, offsets), (len(items), len(damped)))
-        yield _Term(items, scales[items], np.arange(len(items)), rows)
+    starts = np.maximum(here - window, part.offsets[users])
+    stops = np.minimum(here + window + 1, part.offsets[users + 1])
+    later = CONFIG.sequence_decay ** np.arange(window)
+    by_steps = np.concatenate([later[::-1] / 2, [0.75], later], dtype=np.float32)
+    ends, firsts = np.concatenate([[0], np.cumsum(stops - starts)]), np.flatnonzero(group_starts(owners))
+    neighbours, weights = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.float32)
+    sequences = read_only(part.items, np.int32), read_only(part.steps_back, np.int32)
+    _copy_windows(here, starts, stops, *sequences, by_steps, neighbours, weights)
+    weights *= damped.take(neighbours)
+    offsets = ends[np.append(firsts, len(here))].astype(np.int32)
+    rows = sp.csr_array((weights, neighbours, offsets), (len(firsts), len(damped)))
+    return _Term(owners[firsts], scales[owners[firsts]], np.arange(len(firsts)), rows)
+
+
+@kernel
+def _copy_windows(
+    here: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    items: np.ndarray,
+    steps_back: np.ndarray,
+    by_steps: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    filled, middle = 0, len(by_steps) // 2
+    for entry in range(len(here)):
+        soon = min(entry + AHEAD, len(here) - 1)
+        prefetch(items, starts[soon], stops[soon])
+        prefetch(steps_back, starts[soon], stops[soon])
+        for place in range(starts[entry], stops[entry]):
+            later = min(max(steps_back[here[entry]] - steps_back[place], -middle), middle)
+            neighbours[filled], weights[filled] = items[place], by_steps[middle + later]
+            filled += 1
 
 
 def _product(terms: list[_Term], block: range) -> tuple[sp.csr_array, sp.csr_array]:
