@@ -15,7 +15,7 @@ import scipy.sparse as sp
 import xxhash
 
 from edgelift.data import schema, storage
-from edgelift.data.arrays import find_ids, is_filled, sort_order, values, with_columns
+from edgelift.data.arrays import find_ids, is_filled, sort_order, values, where, with_columns
 from edgelift.data.events import Events, events_of_pairs
 from edgelift.data.histories import Histories
 from edgelift.data.metadata import UNKNOWN_TIME
@@ -158,10 +158,13 @@ class Graph:
 
     def matrix(self, relation: str, src_type: str, dst_type: str) -> sp.csr_array:
         """One relation's weights from one type of node to another, by index."""
-        edges = self.edges(relation)
-        edges = edges.filter(
-            pc.and_(pc.equal(edges["src_type"], src_type), pc.equal(edges["dst_type"], dst_type))
+        columns = ["src_type", "src", "dst_type", "dst", "weight"]
+        edges = pa.concat_tables(self.edge_blocks(relation, columns, coded=True))
+        is_from, is_to = (
+            find_ids(edges[end], pa.array([name])) == 0
+            for end, name in (("src_type", src_type), ("dst_type", dst_type))
         )
+        edges = where(edges, is_from & is_to)
         ends = self.index(src_type, edges["src"]), self.index(dst_type, edges["dst"])
         shape = len(self.nodes(src_type)), len(self.nodes(dst_type))
         return sp.csr_array((edges["weight"].to_numpy(), ends), shape=shape)

@@ -165,11 +165,12 @@ def test_with_the_items_shuffled_no_gain_is_found(orders, tmp_path):
     assert found.conclusion["decision"] != "gain"
 
 
-def test_each_text_is_embedded_once(shop, tmp_path):
+def test_each_file_is_read_once_and_each_text_embedded_once(shop, tmp_path):
     options = {"items": shop / "items.csv", "text": "metadata", "relations": "semantic", "quiet": True}
     edgelift.backtest(shop / "reviews.csv", tmp_path, windows=1, models="popularity", **options)
     first, second = (edgelift.load(tmp_path / f"_work/runs/{n}").manifest["texts"] for n in range(2))
     assert (first["embedded"], second["embedded"]) == (first["distinct"], 0)
+    assert "read" in edgelift.load(tmp_path / "_work/runs/1").manifest["reused"]
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,11 @@ from edgelift.data.publish import claim
 from edgelift.data.splits import EPOCH, MICROSECOND
 from edgelift.errors import EdgeliftError
 from edgelift.pipeline.commands.run import run
+from edgelift.pipeline.engine.block_store import STAGES
 from edgelift.pipeline.inputs import Data
 from edgelift.pipeline.settings import RunOptions
 from edgelift.pipeline.stages import embed
+from edgelift.pipeline.stages.read import Read
 from edgelift.progress import Progress
 from edgelift.trainers.dataset import added_relations
 from edgelift.trainers.registry import Models, choose_several
@@ -56,8 +58,7 @@ def backtest(
         periods = list(pairwise(_boundaries(log, settings, windows)))
 
         def window(number: int) -> Window:
-            if number:
-                _share_embeddings(folders[number - 1], folders[number])
+            _share_work(folders[number - 1] if number else log.path, folders[number])
             start, stop = periods[number]
             title = f"edges at {start:%Y-%m-%d %H:%M} ({number + 1} of {len(periods)})"
             progress.update(title, 0, 1)
@@ -136,13 +137,14 @@ def _date(microseconds: int) -> datetime:
     return EPOCH + int(microseconds) * MICROSECOND
 
 
-def _share_embeddings(earlier: str, later: str) -> None:
-    """Start a new run with the vectors of the one before it, so that it embeds only new texts."""
-    source, target = (storage.join(folder, WORK, embed.STORE) for folder in (earlier, later))
+def _share_work(earlier: str, later: str) -> None:
+    """Start a new run with what the one before it read and embedded, which no date changes."""
+    source, target = (storage.join(folder, WORK) for folder in (earlier, later))
     if not storage.exists(storage.join(later, MANIFEST)):
         with claim(later, "run"):
             for name in storage.walk(source):
-                storage.copy(storage.join(source, name), storage.join(target, name))
+                if name.startswith((f"{embed.STORE}/", f"{STAGES}/{Read.__name__}-")):
+                    storage.copy(storage.join(source, name), storage.join(target, name))
 
 
 def _check_tested(tested: list[dict[str, str]], relations: set[str]) -> None:
