@@ -35,6 +35,14 @@ RUNS = {
         "text": "longest",
         "relations": "semantic,developer,publisher,genres",
     },
+    "instruments": {
+        "interactions": "instruments-2014/reviews_Musical_Instruments_5.json.gz",
+        "split": "leave-last",
+        "recipe": "paper",
+        "encoder": "tfidf",
+        "text": "longest",
+        "relations": "semantic",
+    },
     "beauty": {"interactions": "beauty/interactions.tsv.gz", "split": "leave-last", "relations": "item_knn"},
     "gowalla": {
         "interactions": "gowalla/train.txt",
@@ -72,7 +80,7 @@ ORDER_BLIND = "half_life=0:step_half_life=0:trend=0"
 #: A cold item has at most so many training users. In the segment `cold_items`, only such items compete.
 MAX_COLD_USERS = 10
 #: BERT at full precision would take hours over every review, so it gets the start of each description.
-BERT_CHARACTERS = 300
+BERT_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -175,7 +183,7 @@ def kgpl(lab):
     model = "kgpl:epochs=1000:check_every=4:patience=20"
     full = study.measure(model, ["kg"])
     study.measure(f"{model}:labels=none", ["kg"], full)
-    for baseline in "popularity", "ease", "als":
+    for baseline in "popularity", "als":
         study.measure(baseline, ["kg"], full)
 
 
@@ -186,12 +194,12 @@ def nescl(lab):
         study.measure(model, against=nescl, seeds=3)
 
 
-def _steam(lab, **changes):
-    return Study(lab, "steam", ("recall@10",), ("all", "cold_users", "cold_items"), **changes)
+def _reviews(lab, name="steam", **changes):
+    return Study(lab, name, ("recall@10",), ("all", "cold_users", "cold_items"), **changes)
 
 
 def lopez(lab):
-    study = _steam(lab)
+    study = _reviews(lab)
     study.measure("popularity")
     networks = [*COUNTERPARTS, *COUNTERPARTS.values(), *OTHER_LOPEZ_MODELS]
     for model in "ease", *(f"{name}:{CONVERGED}" for name in networks):
@@ -199,7 +207,7 @@ def lopez(lab):
 
 
 def geometry(lab):
-    study = _steam(lab)
+    study = _reviews(lab)
 
     def measure(name, dimension, against=None):
         model = study.tuned(f"{name}:{CONVERGED}:dimension={dimension}", LOPEZ_RELATIONS, rate=RATES)
@@ -209,12 +217,12 @@ def geometry(lab):
         measure(hyperbolic, dimension, measure(euclidean, dimension))
 
 
-def _semantic_edges(lab, variants):
-    """Each variant of the Steam run against no edges, and then against the first variant."""
-    plain, first = _steam(lab).measure("ease"), None
+def _semantic_edges(lab, variants, name="steam"):
+    """Each variant of a run against no edges, and then against the first variant."""
+    plain, first = _reviews(lab, name).measure("ease"), None
     for changes in variants:
         print(changes)
-        study = _steam(lab, **changes)
+        study = _reviews(lab, name, **changes)
         tables = study.measure("ease", ["semantic"], plain)
         if first:
             print(f"  against {variants[0]}")
@@ -223,7 +231,9 @@ def _semantic_edges(lab, variants):
 
 
 def texts(lab):
-    _semantic_edges(lab, [{"text": text} for text in ("longest", "metadata", "reviews", "polar")])
+    """Steam has only two ratings, so none of its reviews is more polar than another."""
+    _semantic_edges(lab, [{"text": text} for text in ("longest", "metadata", "reviews")])
+    _semantic_edges(lab, [{"text": text} for text in ("longest", "polar")], "instruments")
 
 
 def encoders(lab):
