@@ -79,7 +79,7 @@ RATES = (0.003, 0.01)
 ORDER_BLIND = "half_life=0:step_half_life=0:trend=0"
 #: A cold item has at most so many training users. In the segment `cold_items`, only such items compete.
 MAX_COLD_USERS = 10
-#: BERT at full precision would take hours over every review, so it gets the start of each description.
+#: BERT at full precision is slow, so it gets the start of each description.
 BERT_CHARACTERS = 200
 
 

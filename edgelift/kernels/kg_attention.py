@@ -43,7 +43,7 @@ def renumber(ids: np.ndarray, bound: int) -> np.ndarray:
 
 
 @inlined_kernel
-def _kept(noise: tuple, entry: int, term: int) -> float:
+def _kept(noise: tuple, entry: int, term: int) -> np.float32:
     """1 if dropout keeps this entry of the first or the second term, else 0: by one half of a 32-bit hash."""
     key, threshold = noise[:2]
     bits = np.uint32(key + entry)
@@ -68,9 +68,8 @@ def attend(lists: Csr, inputs: tuple, noise: tuple, out: tuple) -> None:
             prefetch_row(rows, places[min(edge + AHEAD, len(places) - 1)])
             relation = np.uint32(labels[edge])
             if not affinities[user, relation]:
-                affinities[user, relation] = np.exp(
-                    min(max(dot_rows(users, user, relations, relation), -BOUND), BOUND)
-                )
+                logit = dot_rows(users, user, relations, relation)
+                affinities[user, relation] = np.exp(np.minimum(np.maximum(logit, -BOUND), BOUND))
             add_row(pooled, 0, affinities[user, relation], rows, places[edge])
             total += affinities[user, relation]
         own, scale = places[starts[pair]], pooled_scale / total
@@ -107,11 +106,11 @@ def attend_gradients(lists: Csr, inputs: tuple, noise: tuple, given: tuple, out:
             mean += slope / total
         for edge in range(start, stop):
             to_logits[np.uint32(labels[edge])] -= mean * affinities[user, np.uint32(labels[edge])]
-        for relation in range(len(relations) if turn == each - 1 else 0):
-            if to_logits[relation]:
-                add_row(to_users, user, to_logits[relation], relations, relation)
-                add_row(to_relations, relation, to_logits[relation], users, user)
-                to_logits[relation] = 0
+        for label in range(len(relations) if turn == each - 1 else 0):  # once for each user
+            if to_logits[label]:
+                add_row(to_users, user, to_logits[label], relations, label)
+                add_row(to_relations, label, to_logits[label], users, user)
+                to_logits[label] = 0
 
 
 @kernel

@@ -48,7 +48,12 @@ class KgNetwork(nn.Module):
             rows = self.entities(torch.from_numpy(kg_attention.renumber(lists.columns, len(rows))))
         key, threshold = int(torch.randint(2**32, ())) if rate else 0, int(rate * 2**16)
         scale = 1 / (1 - threshold / 2**16)
-        noise = np.uint32(key), np.uint16(threshold), *np.float32([scale, scale / self.settings.neighbours])
+        noise = (
+            np.uint32(key),
+            np.uint16(threshold),
+            np.float32(scale),
+            np.float32(scale / self.settings.neighbours),
+        )
         return _KgLogits.apply(lists, noise, vectors, relations, rows, self.layer.weight, self.layer.bias)
 
     def in_torch(self, vectors: Tensor, relations: Tensor, items: Tensor, rate: float) -> Tensor:
@@ -70,24 +75,24 @@ class _KgLogits(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, lists: Csr, noise: tuple, *tensors: Tensor) -> Tensor:
         (users, relations, rows, weight, bias), pairs = as_arrays(*tensors), len(lists.offsets) - 1
-        context.arguments = lists, (users, relations, rows), noise
+        tables = users, relations, rows
         inputs, outputs = as_arrays(*tensors[0].new_empty(2, pairs, len(bias)))
         affinities = np.zeros((len(users), len(relations)), np.float32)
-        kg_attention.attend(*context.arguments, (inputs, affinities))
+        kg_attention.attend(lists, tables, noise, (inputs, affinities))
         np.matmul(inputs, weight.T, out=outputs)
         outputs += bias
         logits = tensors[0].new_empty(len(users), pairs // len(users))
         kg_attention.paired_dots(users, np.tanh(outputs, out=outputs), logits.numpy())
-        context.saved = inputs, affinities, outputs, weight
+        context.saved = lists, tables, noise, inputs, affinities, outputs, weight
         return logits
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, affinities, outputs, weight), tables = context.saved, context.arguments[-2]
+        lists, tables, noise, inputs, affinities, outputs, weight = context.saved
         out = [gradients[0].new_zeros(table.shape) for table in tables]
         # Each array of the forward pass gives way to a gradient, while it is still in the cache.
-        kg_attention.tanh_dot_gradients(tables[0], outputs, *as_arrays(*gradients), out[0].numpy())
+        kg_attention.tanh_dot_gradients(tables[0], outputs, gradients[0].contiguous().numpy(), out[0].numpy())
         to_layer = outputs.T @ inputs, np.ones(len(outputs), np.float32) @ outputs
         np.matmul(outputs, weight, out=inputs)
-        kg_attention.attend_gradients(*context.arguments, (inputs, affinities), as_arrays(*out))
+        kg_attention.attend_gradients(lists, tables, noise, (inputs, affinities), as_arrays(*out))
         return None, None, *out, *map(torch.from_numpy, to_layer)

@@ -38,13 +38,15 @@ class NeighbourSums(nn.Module):
 class _NeighbourSums(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, weights: Tensor, structure: tuple) -> tuple[Tensor, Tensor]:
-        context.arguments, count = (*structure, as_arrays(values, weights)), len(structure[1])
-        out = values.new_zeros(count, values.shape[1]), values.new_zeros(count)
-        pooling.sum_neighbours(*context.arguments, as_arrays(*out))
+        (graph, nodes, hidden), inputs = structure, as_arrays(values, weights)
+        context.arguments = graph, nodes, hidden, inputs
+        out = values.new_zeros(len(nodes), values.shape[1]), values.new_zeros(len(nodes))
+        pooling.sum_neighbours(graph, nodes, hidden, inputs, as_arrays(*out))
         return out
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        out = [gradients[0].new_zeros(array.shape) for array in context.arguments[-1]]
-        pooling.sum_neighbours_gradients(*context.arguments, as_arrays(*gradients), as_arrays(*out))
+        graph, nodes, hidden, inputs = context.arguments
+        out = [gradients[0].new_zeros(array.shape) for array in inputs]
+        pooling.sum_neighbours_gradients(graph, nodes, hidden, inputs, as_arrays(*gradients), as_arrays(*out))
         return *out, None
