@@ -75,7 +75,10 @@ class Level:
         return f"{self.number + 1}. {', '.join(dict.fromkeys(stage.title for stage in self.stages))}"
 
     def plan(self) -> Iterator[Element]:
-        """A task for every unfinished block. Keys count up, so that runners deal them out evenly."""
+        """A task for every unfinished block. Keys count up, so that runners deal them out evenly.
+
+        They do not depend on what is finished: a runner that loses a worker plans again, and mixes the plans.
+        """
         yield NOTHING
         blocks = []
         for stage in self.stages:
@@ -90,13 +93,14 @@ class Level:
         key = 0
         for index in sorted(range(len(sizes)), key=sizes.__getitem__):
             stage = self.stages[index]
-            keys = {number: key + place for place, number in enumerate(pending[stage.key])}
-            tasks = [Task(index, number, blocks[index][number]) for number in keys]
-            if keys and isinstance(stage, Shuffle):
+            keys = {number: key + number for number in pending[stage.key]}
+            yield from ((keys[number], Task(index, number, blocks[index][number])) for number in keys)
+            key += counts[stage.key]
+            if isinstance(stage, Shuffle):
                 with self._step(stage):
-                    tasks += [Task(index, *source, keys) for source in enumerate(stage.sources(self.work))]
-            yield from enumerate(tasks, key)
-            key += len(tasks)
+                    sources = [Task(index, *source, keys) for source in enumerate(stage.sources(self.work))]
+                yield from enumerate(sources if keys else [], key)
+                key += len(sources)
 
     def begin_here(self) -> list[Element]:
         """Plan and scatter on this process's threads. Only a shuffle's blocks are then left to run."""
