@@ -8,12 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.nn import functional
 
 from edgelift.compute import blocks, map_threads
 from edgelift.trainers.dataset import Dataset
-from edgelift.trainers.model import Count, Rate, Share
+from edgelift.trainers.model import Count, Monitor, Rate, Share
 from edgelift.trainers.neural.batches import Batch, Encoded, NodeIds
 from edgelift.trainers.neural.kg_network import KgNetwork
 from edgelift.trainers.neural.network import Network
@@ -68,6 +69,10 @@ class Kgpl(Network):
     @classmethod
     def floats_per_batch(cls, data: Dataset, settings: Any) -> int:
         return min(settings.batch, 3 * data.users) * cls.floats_per_pair
+
+    def fit(self, monitor: Monitor) -> None:
+        with threadpool_limits(1, "blas"):  # NumPy's products here are so small that threads would only wait.
+            super().fit(monitor)
 
     def query(self, heads: NodeIds) -> Encoded:
         return (heads.ids[0],)
