@@ -1,5 +1,7 @@
 """Merge joins of sorted, distinct ids, which are ten times as quick as hashing a million of them."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -38,7 +40,7 @@ def _merge(
 ) -> None:
     place = 0
     for row in range(len(places)):
-        order = 1
+        order: Any = 1
         while place < len(known_offsets) - 1:
             ours, our_end = np.int64(offsets[row]), np.int64(offsets[row + 1])
             theirs, their_end = np.int64(known_offsets[place]), np.int64(known_offsets[place + 1])

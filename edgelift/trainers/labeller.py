@@ -10,7 +10,11 @@ from edgelift.trainers.registry import choose
 
 
 def kgpl_labels(
-    histories: Histories, triples: np.ndarray, candidates: np.ndarray, seed: int, model: str = "kgpl"
+    histories: Histories,
+    triples: np.ndarray,
+    candidates: np.ndarray,
+    seed: int,
+    model: str = "kgpl:epochs=40",
 ) -> np.ndarray:
     """Train KGPL and return its soft label, in (0, 1], for each of `candidates`.
 

@@ -26,7 +26,7 @@ def choose(edges: RunEdges, seed: int) -> list[Example]:
     candidates = {kind: _candidates(edges, kind, 8 * count, random) for kind, count in EXAMPLES.items()}
     lists = _lists(edges, np.concatenate(list(candidates.values())))
     for node_type, count in EXAMPLES.items():
-        shown = []
+        shown: list[Example] = []
         for node in candidates[node_type].tolist():
             own = {relation: rows for relation in RELATIONS[node_type] if (rows := lists[relation, node])}
             if own.keys() - {"interaction"} and len(shown) < count:

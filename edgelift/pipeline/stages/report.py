@@ -93,12 +93,9 @@ class SampleEdges(Stage):
             sources, targets = (work.array(self, name).copy() for name in ("sources", "targets"))
             nodes = named_nodes(self.numbers.graph(work))
             relations, ignored = slices(work.value(self, "relations")), work.value(self, "ignored_weights")
-            return RunEdges(
-                EdgeList(nodes, sources, targets, relations, None, ignored),
-                blocks=partial(self.numbers.numbered, work),
-                **{name: work.array(self, name) for name in _ARRAYS},
-                **work.value(self, "plain"),
-            )
+            fields = work.value(self, "plain") | {name: work.array(self, name) for name in _ARRAYS}
+            edge_list = EdgeList(nodes, sources, targets, relations, None, ignored)
+            return RunEdges(edge_list, blocks=partial(self.numbers.numbered, work), **fields)
 
         return work.shared(self.key, load)
 

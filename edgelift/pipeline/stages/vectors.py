@@ -53,7 +53,7 @@ class Vectors(Stage):
     def store(out: Output, matrix: np.ndarray | sp.csr_array) -> None:
         if isinstance(matrix, np.ndarray):
             out.array("vectors", matrix, keep_as="vectors")
-            usable = matrix.any(axis=1)
+            usable = np.asarray(matrix.any(axis=1))
         else:
             out.sparse("vectors", matrix, keep_as="terms")
             usable = np.diff(matrix.indptr) > 0

@@ -49,7 +49,7 @@ class Kgpl(Network):
         rate: Rate = 3e-3
         batch: PositiveInt = 3333
         repeats: Count = 25
-        epochs: PositiveInt = 40
+        epochs: PositiveInt = 200
         patience: NonNegativeInt = 8
         check_every: PositiveInt = 4
 

@@ -71,7 +71,7 @@ class PrunedIndex(InvertedIndex):
         frequencies = np.concatenate([[0], self.arrays["frequencies"]])
         terms = weighted_blocks(frequencies, TERM_JOB_ENTRIES, len(frequencies))
         by_rows = [partial(self._list_rows, places) for places in blocks(len(self.rows), ROW_JOB_ROWS)]
-        return by_rows + [partial(self._list_terms, numbers) for numbers in terms]
+        return [*by_rows, *(partial(self._list_terms, numbers) for numbers in terms)]
 
     def _list_rows(self, places: range) -> Arrays:
         rows = self.numbered(self.rows[places.start : places.stop])
