@@ -58,11 +58,6 @@ RUNS = {
         "split": "random",
         "relations": "kg",
     },
-    "lastfm-split": {
-        "interactions": "lastfm-split/train.tsv",
-        "test": "lastfm-split/test.tsv",
-        "columns": "user=1,item=2",
-    },
     "ml-100k": {"interactions": "ml-100k/ml-100k.inter", "split": "leave-last", "relations": "item_knn"},
 }
 FILES = ("interactions", "items", "kg", "links", "test")
@@ -188,10 +183,22 @@ def kgpl(lab):
 
 
 def nescl(lab):
-    study = Study(lab, "lastfm-split", ("recall@20", "ndcg@20"))
-    nescl = study.measure("nescl", ["item_knn", "user_knn"], seeds=3)
-    for model in ("sgl", "sgl:layer_zero=true:alpha=0.05", "lightgcn", "lightgcn:layer_zero=false"):
-        study.measure(model, against=nescl, seeds=3)
+    """Gowalla has no validation rows. These schedules were set on a random tenth of its training rows."""
+    study = Study(lab, "gowalla", ("recall@20", "ndcg@20"))
+    graph = "layers=3:patience=0:batch=32768"
+    softmax = "loss=softmax:negatives=256:shared_by=256"
+    model = (
+        f"nescl:{graph}:{softmax}:neighbours=5:temperature=0.1:l2=0.004:rate=0.15:rate_decay=0.94:epochs=40"
+    )
+    nescl = study.measure(model, ["item_knn", "user_knn"])
+    for baseline in (
+        f"sgl:{graph}:{softmax}:layer_zero=true:alpha=0.05:contrasted=1024"
+        ":l2=0.01:rate=0.1:rate_decay=0.92:epochs=30",
+        f"lightgcn:{graph}:l2=0.0003:rate=0.1:rate_decay=0.94:epochs=40",
+        "lightgcn:layers=3:patience=0:batch=16384:loss=softmax:negatives=128:shared_by=128"
+        ":l2=0.01:rate=0.06:rate_decay=0.92:epochs=40",
+    ):
+        study.measure(baseline, against=nescl)
 
 
 def _reviews(lab, name="steam", **changes):

@@ -24,9 +24,10 @@ def share(name: str, out: str) -> None:
     interactions, items = (data_folder() / name / file for file in FILES[name])
     command = [Path(sys.executable).with_name("edgelift"), "run", interactions, "--items", items, "--quiet"]
     whole = time_command([*command, "--out", out])
-    seconds = edgelift.load(out).manifest["seconds"]["geometry and report"]
-    verdict = "met" if seconds <= whole.seconds / 4 else "MISSED"
-    print(f"{name}: {seconds:.2f} of {whole.seconds:.2f} s, {seconds / whole.seconds:.0%} (25%, {verdict})")
+    seconds = edgelift.load(out).manifest["seconds"]
+    part = seconds["geometry and report"] / sum(seconds.values())
+    verdict = "met" if part <= 1 / 4 else "MISSED"
+    print(f"{name}: {part:.0%} of the worker-seconds of a run of {whole.seconds:.1f} s (25%, {verdict})")
 
 
 def sample_errors(out: str) -> None:
