@@ -12,8 +12,9 @@ demo: $(CORE)
 	$(VENV)/bin/edgelift run demo/reviews.csv --items demo/items.csv \
 		--split leave-last --out out/demo
 
+# Reordered, the files with the fewest tests would come last, and those are the slowest.
 test: $(READY)
-	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(VENV)/bin/ruff check .
